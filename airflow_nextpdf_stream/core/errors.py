@@ -1,0 +1,109 @@
+"""What can go wrong. An error with a code dead-letters one job; the others stop the caller."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+
+class ErrorCode(StrEnum):
+    """Why a job was dead-lettered."""
+
+    MANIFEST_INVALID = "MANIFEST-INVALID"
+    OUTPUT_UNSAFE = "OUTPUT-UNSAFE"
+    OUTPUT_REJECTED = "OUTPUT-REJECTED"
+    RENDER_FAILED = "RENDER-FAILED"
+    RENDER_TIMEOUT = "RENDER-TIMEOUT"
+    BRANDING_FAILED = "BRANDING-FAILED"
+    COMMIT_CONFLICT = "SPEC-COMMIT-409"
+
+
+class NextPdfStreamError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class SettingsError(NextPdfStreamError, ValueError):
+    """A setting is wrong. Running again does not help until it is changed."""
+
+
+class MissingExtraError(SettingsError):
+    """A feature needs an optional dependency that is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f"{feature} needs the '{extra}' extra; install airflow-nextpdf-stream[{extra}]")
+
+
+class LicenseError(SettingsError):
+    """The licence is forged, expired or unreadable."""
+
+
+class StreamProcessorError(NextPdfStreamError):
+    """The run stopped. Nothing is lost, and the same run id may be started again."""
+
+
+class FencedError(StreamProcessorError):
+    """A later start of the same run id has taken over from this writer."""
+
+
+class SourceError(StreamProcessorError):
+    """The source is missing, unreadable or broke off."""
+
+
+class StateError(StreamProcessorError):
+    """The state store could not be read or written."""
+
+
+class StorageError(StreamProcessorError):
+    """The destination refused a call for a reason that lasts: no such bucket, access denied, disk full."""
+
+
+class TransientStorageError(StorageError):
+    """A storage call may or may not have acted, and is worth another try: a lost reply, throttling, a 5xx."""
+
+
+class UnsupportedTargetError(SettingsError):
+    """The target's scheme is not the committer's."""
+
+
+class CommitIntegrityError(StreamProcessorError):
+    """The digest given is not that of the bytes."""
+
+
+class JobError(NextPdfStreamError):
+    """One job cannot be done. It is dead-lettered under ``spec_code`` and the run goes on."""
+
+    spec_code: ClassVar[ErrorCode]
+
+
+class RenderManifestError(JobError, ValueError):
+    """The record is not a valid job."""
+
+    spec_code = ErrorCode.MANIFEST_INVALID
+
+
+class UnsafeOutputError(RenderManifestError):
+    """The output would lie outside the destination."""
+
+    spec_code = ErrorCode.OUTPUT_UNSAFE
+
+
+class OutputRejectedError(JobError):
+    """The key can never be stored: it is too long, names a folder or lies below a file."""
+
+    spec_code = ErrorCode.OUTPUT_REJECTED
+
+
+class RenderError(JobError):
+    """The template could not turn this job into a PDF."""
+
+    spec_code = ErrorCode.RENDER_FAILED
+
+
+class BrandingError(JobError):
+    """A required watermark could not be applied."""
+
+    spec_code = ErrorCode.BRANDING_FAILED
+
+
+class OutputCommitConflictError(JobError):
+    """Other bytes are at the key, and the job may not replace them."""
+
+    spec_code = ErrorCode.COMMIT_CONFLICT
