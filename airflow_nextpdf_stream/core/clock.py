@@ -1,0 +1,39 @@
+"""Time, as something that tests can replace."""
+
+import time
+from datetime import UTC, datetime
+from typing import Protocol
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+
+
+class Clock(Protocol):
+    def now(self) -> datetime: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class SystemClock:
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+class RetryPolicy(msgspec.Struct, frozen=True):
+    """How often to try, and how long to wait in between. The delay doubles and has no jitter."""
+
+    max_attempts: int = 3
+    base_delay_ms: int = 200
+    max_delay_ms: int = 5000
+
+    def __post_init__(self) -> None:
+        if self.max_attempts < 1 or min(self.base_delay_ms, self.max_delay_ms) < 0:
+            raise SettingsError("a retry policy needs at least one attempt, and delays of zero or more")
+
+    def delay_after(self, attempt: int) -> float:
+        """Seconds to wait after failed attempt number ``attempt``, counted from 1."""
+        return min(self.base_delay_ms << (attempt - 1), self.max_delay_ms) / 1000

@@ -1,0 +1,107 @@
+"""A job, as a source hands it over."""
+
+import hashlib
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, Self
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import RenderManifestError
+
+MAX_RECORD_BYTES = 16 * 2**20
+MAX_DEPTH = 64
+MAX_METADATA_BYTES = 16 * 2**10
+MAX_LABEL_BYTES = 512
+
+_LOCALE = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.ASCII | re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+encode_json = msgspec.json.Encoder(decimal_format="number").encode
+"""JSON in which decimals stay exact numbers."""
+
+
+class RenderManifest(
+    msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True
+):
+    """One document to render and publish. A ``locale`` or ``overwrite`` of None takes the run's."""
+
+    output: str
+    job_id: str | int | None = None
+    template: str | None = None
+    data: dict[str, Any] = {}
+    html: str | None = None
+    locale: str | None = None
+    overwrite: bool | None = None
+    idempotency_key: str | None = None
+    password: str | None = None
+    metadata: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.template is None) == (self.html is None):
+            raise RenderManifestError("a job needs either 'template' or 'html', and not both")
+        if self.password == "":
+            raise RenderManifestError("'password' is empty; leave it out to publish the document unencrypted")
+        if self.idempotency_key is not None and not is_label(self.idempotency_key):
+            raise RenderManifestError(f"'idempotencyKey' must be 1 to {MAX_LABEL_BYTES} bytes of printable text")
+        if self.job_id is not None and len(str(self.job_id)) > MAX_METADATA_BYTES:
+            raise RenderManifestError(f"'jobId' is longer than {MAX_METADATA_BYTES} characters")
+        if self.metadata is not None and len(encode_json(self.metadata)) > MAX_METADATA_BYTES:
+            raise RenderManifestError(f"'metadata' is over {MAX_METADATA_BYTES} bytes; put the content in 'data'")
+        if self.locale is not None:
+            normal_locale(self.locale)
+
+    def __repr__(self) -> str:
+        """Leave out the data and the password, so that neither reaches a log."""
+        return f"RenderManifest(output={self.output!r}, job_id={self.job_id!r}, template={self.template!r})"
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "RenderManifest":
+        """Read one job, or raise ``RenderManifestError``."""
+        try:
+            return _decode_manifest(text)
+        except RecursionError:
+            raise RenderManifestError("the record is nested too deeply") from None
+        except (ValueError, ArithmeticError) as error:
+            raise RenderManifestError(f"not a valid job: {error}") from None
+
+    def to_json(self) -> str:
+        return encode_json(self).decode()
+
+
+_decode_manifest = msgspec.json.Decoder(RenderManifest, float_hook=Decimal).decode
+
+
+class InvalidRecord(msgspec.Struct, frozen=True):
+    """A record that is not a job. It keeps its offset, and is dead-lettered under the digest of its bytes."""
+
+    sha256: str
+    reason: str
+    job_id: str | None = None
+
+    @classmethod
+    def of(cls, record: bytes, reason: object, job_id: str | None = None) -> Self:
+        return cls(hashlib.sha256(record).hexdigest(), str(reason), job_id)
+
+
+class SourceRecord(msgspec.Struct, frozen=True):
+    """What a source read, and where, for messages: ``jobs.jsonl line 812``."""
+
+    content: RenderManifest | InvalidRecord
+    where: str
+
+
+def is_label(text: str) -> bool:
+    """Whether a run id or an idempotency key fits every state store's indexes."""
+    return not _CONTROL.search(text) and 0 < len(text.encode()) <= MAX_LABEL_BYTES
+
+
+@lru_cache(maxsize=1024)
+def normal_locale(locale: str) -> str:
+    """``de_de`` as ``de-DE``."""
+    match = _LOCALE.fullmatch(locale.strip())
+    if not match:
+        raise RenderManifestError(f"{locale[:40]!r} is not a locale; write it like 'de-DE'")
+    language, script, region = match.groups("")
+    return "-".join(filter(None, (language.lower(), script.title(), region.upper())))

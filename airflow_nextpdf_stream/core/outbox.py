@@ -1,0 +1,25 @@
+"""The relay's view of the state store."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
+
+from airflow_nextpdf_stream.core.events import JobTerminalEvent
+
+
+class Outbox(Protocol):
+    """Events are pending until they are delivered or parked. Every method may raise ``StateError``."""
+
+    def pending(self, limit: int, run_id_prefix: str = "") -> list[JobTerminalEvent]:
+        """The oldest pending events. Reading takes no lease, so two relays may see the same ones."""
+
+    def mark_delivered(self, event_ids: Sequence[str]) -> None: ...
+
+    def park(self, event_id: str, reason: str) -> None:
+        """Set a pending event aside, so that it blocks no other."""
+
+    def requeue(self, event_ids: Sequence[str] | None = None, run_id_prefix: str = "") -> int:
+        """Make parked events pending again (None: all of them), and return how many."""
+
+    def prune(self, before: datetime) -> int:
+        """Delete the delivered events that occurred before a moment, and return how many."""

@@ -1,0 +1,91 @@
+"""Where documents go, and which keys are refused before any storage call."""
+
+import re
+from typing import Self
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import OutputRejectedError, SettingsError, UnsafeOutputError
+
+MAX_KEY_BYTES = 1024
+RESERVED_PREFIX = ".nextpdf-stream"
+"""Starts the names of the product's own objects in a destination: the staging folder and the bucket probe."""
+
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:]")
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
+
+
+class OutputObjectKey(msgspec.Struct, frozen=True):
+    """An object's address. The container is a bucket or, with the scheme ``file``, a folder's absolute path."""
+
+    scheme: str
+    container: str
+    key: str
+
+    @property
+    def uri(self) -> str:
+        return f"{self.scheme}://{self.container.rstrip('/')}/{self.key}"
+
+    @classmethod
+    def from_uri(cls, uri: str) -> Self:
+        scheme, _, rest = uri.partition("://")
+        container, _, key = rest.rpartition("/") if scheme == "file" else rest.partition("/")
+        return cls(scheme, container or "/", key)
+
+
+class Destination(msgspec.Struct, frozen=True):
+    """The place that all of a run's outputs lie under."""
+
+    scheme: str
+    container: str
+    prefix: str = ""
+    """Empty, or a key that ends in a slash."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read ``s3://bucket/prefix``, ``gs://bucket/prefix``, ``file:///folder`` or ``/folder``."""
+        match = _URI.fullmatch(text)
+        scheme, rest = (match[1].lower(), match[2]) if match else ("file", text)
+        if scheme == "file":
+            if not rest.startswith("/"):
+                raise SettingsError(f"the destination {text!r} is relative; give the folder's absolute path")
+            return cls(scheme, rest.rstrip("/") or "/")
+        bucket, _, prefix = rest.partition("/")
+        if not bucket or _FORBIDDEN.search(bucket) or "@" in bucket:
+            raise SettingsError(f"the destination names no bucket; write it like {scheme}://bucket/prefix")
+        try:
+            return cls(scheme, bucket, safe_key(prefix.strip("/")) + "/" if prefix.strip("/") else "")
+        except (UnsafeOutputError, OutputRejectedError) as error:
+            raise SettingsError(f"the destination {text!r} cannot be used: {error}") from None
+
+    @property
+    def uri(self) -> str:
+        """Ends in a slash, and starts the URI of every output."""
+        return OutputObjectKey(self.scheme, self.container, self.prefix).uri
+
+    def resolve(self, output: str) -> OutputObjectKey:
+        """A job's ``output``, which is a key or a full URI, as an address under this destination."""
+        if "://" in output:
+            if not output.startswith(self.uri):
+                raise UnsafeOutputError(f"the output {output[:200]!r} lies outside the destination {self.uri}")
+            output = output.removeprefix(self.uri)
+        key = self.prefix + safe_key(output)
+        if len(key.encode()) > MAX_KEY_BYTES:
+            raise OutputRejectedError(f"the output {key[:60]!r}… is longer than {MAX_KEY_BYTES} bytes; shorten it")
+        return OutputObjectKey(self.scheme, self.container, key)
+
+
+def safe_key(key: str) -> str:
+    """The key without ``.`` and empty segments, so that one file has one URI."""
+    segments = key.split("/")
+    if found := _FORBIDDEN.search(key):
+        raise UnsafeOutputError(f"the output {key[:200]!r} contains {found[0]!r}; remove or replace it")
+    if not segments[0] or ".." in segments:
+        raise UnsafeOutputError(f"the output {key[:200]!r} is empty, absolute or has '..'; give a relative key")
+    if segments[-1] in ("", "."):
+        raise OutputRejectedError(f"the output {key[:200]!r} names a folder; add a file name")
+    if RESERVED_PREFIX in key.lower() and any(part.lower().startswith(RESERVED_PREFIX) for part in segments):
+        raise OutputRejectedError(f"the output {key[:200]!r} uses the reserved name {RESERVED_PREFIX}; rename it")
+    if "" in segments or "." in segments:
+        return "/".join(segment for segment in segments if segment not in ("", "."))
+    return key

@@ -1,0 +1,1 @@
+"""Publishing: the committer, and one client for each kind of destination."""

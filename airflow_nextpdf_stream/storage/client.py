@@ -1,0 +1,38 @@
+"""What the committer needs of a destination."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+
+class ObjectStorageClient(Protocol):
+    """Three calls, each safe from many threads at once and durable by the time it returns.
+
+    A call tries once. It raises ``TransientStorageError`` when another try may help, whether or not it acted;
+    ``StorageError`` when none will; and ``OutputRejectedError`` or ``UnsafeOutputError`` when the key is at fault.
+    """
+
+    durable: bool
+
+    def sha_of(self, container: str, key: str) -> str | None:
+        """The object's SHA-256 in hex, or None if there is no such object."""
+
+    def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
+        """Create the object atomically unless the key is taken. True only if this call wrote."""
+
+    def put(self, container: str, key: str, data: bytes, sha256: str) -> None:
+        """Create or replace the object atomically. Only ``overwrite`` jobs get here."""
+
+
+class NewObject(NamedTuple):
+    container: str
+    key: str
+    data: bytes
+    sha256: str
+
+
+@runtime_checkable
+class BatchingClient(Protocol):
+    """A client for which many creates together cost less than each alone."""
+
+    def put_all_if_absent(self, objects: Sequence[NewObject]) -> Sequence[bool | Exception]:
+        """``put_if_absent`` for each object in order, with what it would raise in place of its answer."""
