@@ -1,0 +1,46 @@
+"""What every test gets: dummy cloud credentials, the server fixtures, and an account of what was left out."""
+
+import os
+from collections import Counter
+
+import pytest
+
+from tests.support.cloud_settings import isolate
+
+pytest_plugins = ["tests.support.servers"]
+
+NO_SKIPS = os.environ.get("NEXTPDF_TEST_NO_SKIPS") == "1"
+
+# On import, so that it also holds while test modules are collected and in every process that a test starts.
+isolate()
+
+
+def _reason(report):
+    return report.longrepr[2].removeprefix("Skipped: ")
+
+
+def _refuse_skip(report):
+    if NO_SKIPS and report.skipped and not hasattr(report, "wasxfail"):
+        report.longrepr = f"NEXTPDF_TEST_NO_SKIPS=1 allows no skipped test: {_reason(report)}"
+        report.outcome = "failed"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    left_out = Counter((_reason(report), report.nodeid.partition("::")[0]) for report in skipped)
+    if left_out:
+        terminalreporter.section("left out", yellow=True)
+        for (reason, file), count in sorted(left_out.items()):
+            terminalreporter.line(f"{count} in {file}: {reason}")
+        terminalreporter.line("On Debian, `bash .ci/run` installs what is missing and runs every test.")
