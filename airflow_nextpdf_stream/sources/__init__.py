@@ -1,0 +1,8 @@
+"""Records from files, buckets and iterables. Every source is streamed."""
+
+from airflow_nextpdf_stream.sources.buckets import BucketReader
+from airflow_nextpdf_stream.sources.options import SourceOptions
+from airflow_nextpdf_stream.sources.reader import read_source
+from airflow_nextpdf_stream.sources.rows import RowMapping
+
+__all__ = ["BucketReader", "RowMapping", "SourceOptions", "read_source"]

@@ -1,0 +1,72 @@
+"""From a path, a URI or a glob to the files that it names."""
+
+import glob
+import io
+import os
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import NamedTuple
+
+from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.sources.buckets import BucketReader, ObjectFile
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class SourceFile(NamedTuple):
+    name: str
+    open: Callable[[], io.RawIOBase]
+
+
+def locate(source: str, buckets: Callable[[str], BucketReader] | None) -> list[SourceFile]:
+    """At least one file, in name order. A name that exists is taken as it is, even if it looks like a glob."""
+    match = _URI.fullmatch(source)
+    scheme, rest = (match[1].lower(), match[2]) if match else ("file", source)
+    if scheme == "file":
+        files = _local(os.path.expanduser(rest))
+    elif scheme not in ("s3", "gs"):
+        raise SettingsError(f"a source cannot be read from {scheme}://; give a path, or an s3:// or gs:// URI")
+    elif buckets is None:
+        raise SettingsError(f"reading from {scheme}:// needs a client; pass 'buckets'")
+    else:
+        bucket, _, key = rest.partition("/")
+        if not bucket or "@" in bucket or not key or key.endswith("/"):
+            raise SettingsError(f"the source names no object; write it like {scheme}://bucket/folder/*.jsonl")
+        files = _in_bucket(buckets(scheme), scheme, bucket, key)
+    if not files:
+        problem = "no file matches the source {}" if _WILDCARD.search(rest) else "the source {} does not exist"
+        raise SourceError(f"{problem.format(source)}; check the name, and that the export has finished")
+    return sorted(files, key=lambda file: file.name)
+
+
+def _local(path: str) -> list[SourceFile]:
+    if os.path.isdir(path):
+        raise SourceError(f"the source {path} is a folder; name its files, like {os.path.join(path, '*.jsonl')}")
+    paths = {path} if os.path.exists(path) else set(glob.glob(path, recursive=True))
+    return [SourceFile(found, partial(io.FileIO, found)) for found in paths if not os.path.isdir(found)]
+
+
+def _in_bucket(reader: BucketReader, scheme: str, bucket: str, key: str) -> list[SourceFile]:
+    if wildcard := _WILDCARD.search(key):
+        pattern = key.split("/")
+        listed = reader.under(bucket, key[: wildcard.start()])
+        objects = [found for found in listed if found.key == key or _matches(found.key.split("/"), pattern)]
+        objects = [found for found in objects if found.key == key] or objects
+    else:
+        objects = [found] if (found := reader.find(bucket, key)) else []
+    return [SourceFile(f"{scheme}://{bucket}/{found.key}", partial(ObjectFile, reader, found)) for found in objects]
+
+
+def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """As ``glob`` does on a disk: only ``**`` crosses folders, and no wildcard matches a leading dot."""
+    if not names or not pattern:
+        return not names and not pattern
+    hidden = names[0].startswith(".") or not names[0]
+    if pattern[0] == "**":
+        return _matches(names, pattern[1:] or ["*"]) or (not hidden and _matches(names[1:], pattern))
+    if hidden and _WILDCARD.match(pattern[0]):
+        return False
+    return fnmatchcase(names[0], pattern[0]) and _matches(names[1:], pattern[1:])

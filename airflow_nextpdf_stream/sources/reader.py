@@ -1,0 +1,101 @@
+"""Any source, as one stream of records."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import IO, cast
+
+from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
+from airflow_nextpdf_stream.sources.buckets import BucketReader
+from airflow_nextpdf_stream.sources.jsonl import read_json
+from airflow_nextpdf_stream.sources.locations import SourceFile, locate
+from airflow_nextpdf_stream.sources.options import SourceOptions
+from airflow_nextpdf_stream.sources.parquet import parquet_rows
+from airflow_nextpdf_stream.sources.records import RecordParser
+from airflow_nextpdf_stream.sources.tables import read_csv
+from airflow_nextpdf_stream.sources.text import read_pieces
+
+BLOCK_BYTES = 8 * 2**20
+"""What one request to a bucket fetches of a text file."""
+
+_SUFFIX = re.compile(r"\.(\w+?)(?:\.gz|\.gzip)?\Z")
+_FORMATS = {
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("csv", "tsv"), "csv"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+}
+_GZIP_MAGIC = b"\x1f\x8b"
+_DEFAULTS = SourceOptions()
+
+
+def read_source(
+    source: str | os.PathLike[str] | Iterable[object],
+    options: SourceOptions = _DEFAULTS,
+    buckets: Callable[[str], BucketReader] | None = None,
+) -> Iterator[SourceRecord]:
+    """The records of a file, a glob or an iterable, without the blank ones. Nothing is read until it is asked for.
+
+    A record that is no job comes as an ``InvalidRecord``. A source that is missing or breaks off raises
+    ``SourceError``. ``buckets`` gives the reader for the scheme ``s3`` or ``gs``.
+    """
+    parser = RecordParser(options)
+    if isinstance(source, str | os.PathLike):
+        for file in locate(os.fspath(source), buckets):
+            yield from _read_file(file, parser, options)
+    elif isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        raise SettingsError(f"the source is a {type(source).__name__}; give a path, a URI or an iterable of records")
+    else:
+        yield from _read_items(_guarded(source), "item", parser)
+
+
+def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[SourceRecord]:
+    suffix = _SUFFIX.search(file.name.lower())
+    kind = options.format.lower() if options.format else _FORMATS.get(suffix[1] if suffix else "")
+    try:
+        with ExitStack() as stack:
+            # Parquet jumps from column to column, and a large buffer would be fetched again after each jump.
+            size = io.DEFAULT_BUFFER_SIZE if kind == "parquet" else BLOCK_BYTES
+            buffered = stack.enter_context(io.BufferedReader(file.open(), size))
+            # The content decides, since browsers and servers unpack files and leave their names.
+            packed = buffered.peek(2).startswith(_GZIP_MAGIC)
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=buffered)) if packed else buffered)
+            if kind == "parquet":
+                rows = parquet_rows(stream, file.name, seekable=buffered.seekable() and not packed)
+                yield from _read_items(stack.enter_context(closing(rows)), f"{file.name} row", parser)
+                return
+            pieces = stack.enter_context(closing(read_pieces(stream, file.name, options.encoding)))
+            if kind == "csv":
+                yield from read_csv(pieces, file.name, parser, options)
+            else:
+                yield from read_json(pieces, file.name, parser, options.encoding, assumed=kind is None)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise SourceError(f"{file.name} is cut off or damaged ({error}); export it again, then run again") from None
+    except OSError as error:
+        raise SourceError(f"{file.name} cannot be read ({error.strerror or error}); mend that and run again") from None
+
+
+def _read_items(items: Iterable[object], label: str, parser: RecordParser) -> Iterator[SourceRecord]:
+    for number, item in enumerate(items, 1):
+        if isinstance(item, RenderManifest):
+            yield SourceRecord(item, f"{label} {number}")
+        elif not isinstance(item, str | bytes):
+            yield SourceRecord(parser.from_value(item), f"{label} {number}")
+        elif text := item.strip():
+            yield SourceRecord(parser.from_json(text), f"{label} {number}")
+
+
+def _guarded(items: Iterable[object]) -> Iterator[object]:
+    count = 0
+    try:
+        for item in items:
+            count += 1
+            yield item
+    except (SourceError, SettingsError):
+        raise
+    except Exception as error:
+        raise SourceError(f"the source broke off after {count} items: {type(error).__name__}: {error}") from error

@@ -1,0 +1,95 @@
+"""One record, as a job or as the reason why it is none."""
+
+import hashlib
+import re
+from typing import Any
+
+from airflow_nextpdf_stream.core.errors import RenderManifestError
+from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest
+from airflow_nextpdf_stream.sources.options import SourceOptions
+from airflow_nextpdf_stream.sources.rows import RowMapper
+from airflow_nextpdf_stream.sources.values import parse_row, to_json
+
+Content = RenderManifest | InvalidRecord
+
+_NOT_A_NUMBER = re.compile(rb"[:,\[]\s{0,9}-?(NaN|Infinity)\s{0,9}[,\]}]")
+
+
+class RecordParser:
+    def __init__(self, options: SourceOptions) -> None:
+        self.limit = options.max_record_bytes
+        self.mapper = RowMapper(options.rows) if options.rows else None
+
+    def from_json(self, text: str | bytes) -> Content:
+        # A character is at most four bytes, so most records need not be encoded to be measured.
+        if len(text) * 4 > self.limit and len(record := as_bytes(text)) > self.limit:
+            return InvalidRecord.of(record, too_large(len(record), self.limit))
+        try:
+            return self.from_row(parse_row(text), text) if self.mapper else RenderManifest.from_json(text)
+        except RenderManifestError as error:
+            record = as_bytes(text)
+            found = _NOT_A_NUMBER.search(record) if "malformed" in str(error) else None
+            hint = f"; JSON has no {found[1].decode()}, so write null or a number" if found else ""
+            return InvalidRecord.of(record, f"{error}{hint}", _job_id(record))
+
+    def from_value(self, value: object) -> Content:
+        try:
+            return self.from_json(to_json(value))
+        except RenderManifestError as error:
+            # It has no bytes, and its repr may hold an address that differs in the next run.
+            return InvalidRecord.of(str(error).encode(), error)
+
+    def from_row(self, row: dict[str, Any], text: str | bytes) -> Content:
+        assert self.mapper
+        try:
+            return self.mapper.job(row)
+        except RenderManifestError as error:
+            return InvalidRecord.of(as_bytes(text), error, self.mapper.label(row))
+
+
+class RecordBuffer:
+    """Gathers a record from its pieces. Past the limit it keeps only their digest, so memory stays bounded."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._pieces: list[str] = []
+        self._size = 0
+        self._digest = hashlib.sha256()
+
+    def add(self, piece: str) -> None:
+        content = as_bytes(piece)
+        self._size += len(content)
+        self._digest.update(content)
+        if self._size > self._limit:
+            self._pieces.clear()
+        else:
+            self._pieces.append(piece)
+
+    def result(self) -> str | InvalidRecord:
+        if self._size > self._limit:
+            return InvalidRecord(self._digest.hexdigest(), too_large(self._size, self._limit))
+        return "".join(self._pieces)
+
+
+def too_large(size: int, limit: int) -> str:
+    return f"the record is {size:,} bytes, over the limit of {limit:,}; shorten it or raise max_record_bytes"
+
+
+def as_bytes(text: str | bytes) -> bytes:
+    """UTF-8, with the bytes that could not be decoded put back."""
+    if isinstance(text, bytes):
+        return text
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
+def _job_id(record: bytes) -> str | None:
+    """The label of a job that is sound JSON and wrong in some other way."""
+    try:
+        job = parse_row(record)
+    except RenderManifestError:
+        return None
+    label = job.get("jobId", job.get("output"))
+    return str(label)[:1024] if isinstance(label, str | int) else None

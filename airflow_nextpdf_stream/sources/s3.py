@@ -1,0 +1,87 @@
+"""Sources in S3."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
+from airflow_nextpdf_stream.core.errors import SourceError
+from airflow_nextpdf_stream.sources.buckets import BucketObject, replaced
+
+_BODY_RETRIES = RetryPolicy(max_attempts=6)
+
+
+class S3Reader:
+    """A ``BucketReader`` on a boto3 client."""
+
+    def __init__(self, client: Any, clock: Clock | None = None) -> None:
+        self._client = client
+        self._clock = clock or SystemClock()
+
+    def find(self, bucket: str, key: str) -> BucketObject | None:
+        with _translated(f"s3://{bucket}/{key}", "s3:GetObject"):
+            try:
+                head = self._client.head_object(Bucket=bucket, Key=key)
+            except self._client.exceptions.ClientError as error:
+                if _status(error) == 404:
+                    return None
+                raise
+        return BucketObject(bucket, key, head["ContentLength"], head["ETag"])
+
+    def under(self, bucket: str, prefix: str) -> Iterator[BucketObject]:
+        with _translated(f"s3://{bucket}/{prefix}", "s3:ListBucket"):
+            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+                for entry in page.get("Contents", ()):
+                    yield BucketObject(bucket, entry["Key"], entry["Size"], entry["ETag"])
+
+    def read(self, source: BucketObject, start: int, length: int) -> bytes:
+        from botocore.exceptions import BotoCoreError
+        from urllib3.exceptions import HTTPError
+
+        uri = f"s3://{source.bucket}/{source.key}"
+        # boto3 repeats a request that fails, but not one whose body breaks off.
+        for attempt in range(1, _BODY_RETRIES.max_attempts + 1):
+            if attempt > 1:
+                self._clock.sleep(_BODY_RETRIES.delay_after(attempt - 1))
+            with closing(self._body(uri, source, f"bytes={start}-{start + length - 1}")) as body:
+                try:
+                    return bytes(body.read())
+                except (BotoCoreError, HTTPError):
+                    continue
+        raise SourceError(f"{uri} broke off {_BODY_RETRIES.max_attempts} times; check the network and run again")
+
+    def _body(self, uri: str, source: BucketObject, span: str) -> Any:
+        with _translated(uri, "s3:GetObject"):
+            try:
+                reply = self._client.get_object(
+                    Bucket=source.bucket, Key=source.key, Range=span, IfMatch=source.version
+                )
+            except self._client.exceptions.ClientError as error:
+                if _status(error) in (404, 412, 416):
+                    raise replaced(uri) from None
+                raise
+        if reply["ETag"].strip('"') != source.version.strip('"'):  # Not every S3 look-alike honours If-Match.
+            reply["Body"].close()
+            raise replaced(uri)
+        return reply["Body"]
+
+
+def _status(error: Any) -> int:
+    return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+
+
+@contextmanager
+def _translated(uri: str, permission: str) -> Iterator[None]:
+    """The SDK's own messages are left out, because they can quote an access key or a proxy's password."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except ClientError as error:
+        advice = {403: f"check the name and the credentials, and allow {permission}", 404: "check the bucket's name"}
+        code = error.response.get("Error", {}).get("Code")
+        raise SourceError(f"{uri} cannot be read ({code}); {advice.get(_status(error), 'run again')}") from None
+    except BotoCoreError as error:
+        raise SourceError(
+            f"{uri} cannot be read ({type(error).__name__}); check the name, the credentials and the endpoint"
+        ) from None

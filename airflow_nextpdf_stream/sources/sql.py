@@ -1,0 +1,53 @@
+"""The rows of a query, streamed."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from airflow_nextpdf_stream.core.errors import SourceError
+
+FETCH_ROWS = 500
+
+_exact_json = partial(json.loads, parse_float=Decimal)
+
+
+def query_rows(engine: sa.Engine, sql: str, parameters: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
+    """Run a query on a server-side cursor, in a transaction that is rolled back. Write its parameters as ``:name``."""
+    try:
+        with engine.connect() as connection:
+            connection.execution_options(yield_per=FETCH_ROWS)
+            if engine.dialect.name == "postgresql":
+                sa.event.listen(connection, "before_cursor_execute", _keep_json_exact)
+            if parameters:
+                result = connection.execute(sa.text(sql), parameters)
+            else:  # Sent as it is, so that no colon or percent sign is taken for a parameter.
+                result = connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+            with result:
+                names = list(result.keys())
+                for name, count in Counter(names).items():
+                    if count > 1:
+                        raise SourceError(f"the query gives {count} columns named {name!r}; rename them with AS")
+                for row in result:
+                    yield dict(zip(names, row, strict=True))
+    except sa.exc.SQLAlchemyError as error:
+        # SQLAlchemy's own text adds the statement and its parameters, which may be secret.
+        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        raise SourceError(f"the source's query failed: {cause}") from None
+
+
+def _keep_json_exact(connection: sa.Connection, cursor: Any, *_: object) -> None:
+    """Set on the cursor alone, since the connection goes back to a pool that others use."""
+    if connection.dialect.driver == "psycopg":
+        from psycopg.types.json import set_json_loads
+
+        set_json_loads(_exact_json, cursor)
+    elif connection.dialect.driver == "psycopg2":
+        from psycopg2 import extras  # type: ignore[import-untyped, unused-ignore]
+
+        extras.register_default_json(cursor, loads=_exact_json)
+        extras.register_default_jsonb(cursor, loads=_exact_json)
