@@ -1,0 +1,1 @@
+"""Ships the outbox's events to a sink, at least once."""
