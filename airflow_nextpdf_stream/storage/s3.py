@@ -1,0 +1,247 @@
+"""Amazon S3, and servers that speak its protocol."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from airflow_nextpdf_stream.core.errors import (
+    OutputRejectedError,
+    SettingsError,
+    StorageError,
+    TransientStorageError,
+)
+from airflow_nextpdf_stream.storage import buckets
+from airflow_nextpdf_stream.storage.s3_shortcut import Shortcut, checksum, one_try, watch
+
+_SHORTCUT_BYTES = 256 * 1024
+"""Above this, a server may hang up on a body that it has refused, so ``put_object`` asks before it sends."""
+
+_OWN_ARGS = {"Body", "Bucket", "Key", "ContentEncoding", "ContentLength", "ContentMD5", "ContentType"}
+_OWN_ARG_PREFIXES = ("If", "Checksum", "WriteOffset")
+
+_PASSING_CODES = {
+    "BadDigest",
+    "ConditionalRequestConflict",
+    "IncompleteBody",
+    "KMS.ThrottlingException",
+    "OperationAborted",
+    "RequestTimeout",
+    "Throttling",
+}
+_KEY_CODES = {
+    "EntityTooLarge",
+    "InvalidObjectName",
+    "KeyTooLongError",
+    "XMinioInvalidObjectName",
+    "XMinioObjectExistsAsDirectory",
+    "XMinioParentIsObject",
+}
+_FIX_CREDENTIALS = "check the credentials in the Airflow connection or in the AWS settings, and renew them if expired"
+_FIXES = {
+    code: fix
+    for codes, fix in {
+        "NoSuchBucket InvalidBucketName": "the bucket does not exist; create it, or correct the destination",
+        "AccessDenied AllAccessDisabled 403": (
+            "access is denied; allow s3:PutObject and s3:GetObject on the destination and s3:ListBucket on the bucket, "
+            "and pass in upload_args any encryption settings that the bucket's policy demands"
+        ),
+        "InvalidAccessKeyId SignatureDoesNotMatch ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired": (
+            f"the credentials were not accepted; {_FIX_CREDENTIALS}"
+        ),
+        "PermanentRedirect AuthorizationHeaderMalformed 301": "the bucket is in another region; set that region",
+        "RequestTimeTooSkewed": "this machine's clock is too far from the server's; correct it",
+        "NotImplemented": "the server lacks conditional writes or one of upload_args; upgrade it, or use another",
+        "XMinioStorageFull XMinioAdminBucketQuotaExceeded QuotaExceeded": (
+            "the bucket is full; free space or raise its quota"
+        ),
+    }.items()
+    for code in codes.split()
+}
+
+
+def client_config() -> Any:
+    """The ``botocore.config.Config`` that suits publishing. ``client_config().merge(other)`` lets ``other`` win."""
+    from botocore.config import Config
+
+    return Config(
+        max_pool_connections=buckets.POOL_SIZE,
+        connect_timeout=buckets.CONNECT_SECONDS,
+        read_timeout=buckets.READ_SECONDS,
+        tcp_keepalive=True,
+    )
+
+
+class S3ObjectStorageClient:
+    """Publishes through a boto3 S3 client, best made with ``client_config()``. The container is a bucket.
+
+    ``upload_args`` are further arguments of ``put_object``, such as ``SSEKMSKeyId`` or ``StorageClass``.
+    """
+
+    durable = True
+
+    def __init__(self, client: Any, upload_args: Mapping[str, Any] | None = None) -> None:
+        self._client = client
+        self._upload_args = _checked(client, upload_args or {})
+        # A customer's key, the payer and the expected owner must be named when reading too.
+        for_reading = client.meta.service_model.operation_model("HeadObject").input_shape.members
+        self._read_args = {name: value for name, value in self._upload_args.items() if name in for_reading}
+        self._sends_checksums = client.meta.config.request_checksum_calculation != "when_required"
+        self._shortcuts: dict[tuple[str, bool], Shortcut | None] = {}
+        self._known_buckets: set[str] = set()
+        watch(client)
+
+    def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
+        return self._put(container, key, data, sha256, if_absent=True)
+
+    def put(self, container: str, key: str, data: bytes, sha256: str) -> None:
+        self._put(container, key, data, sha256, if_absent=False)
+
+    def sha_of(self, container: str, key: str) -> str | None:
+        from botocore.exceptions import BotoCoreError, ClientError
+        from urllib3.exceptions import HTTPError
+
+        try:
+            with one_try():
+                digest = self._digest(container, key)
+        except (BotoCoreError, ClientError, HTTPError) as error:
+            raise _explained(error, f"cannot read s3://{container}/{key}") from None
+        self._known_buckets.add(container)
+        return digest
+
+    def _digest(self, bucket: str, key: str) -> str | None:
+        from botocore.exceptions import ClientError
+
+        address = {"Bucket": bucket, "Key": key, **self._read_args}
+        try:
+            if digest := buckets.recorded_digest(self._client.head_object(**address)["Metadata"]):
+                return digest
+        except ClientError as error:
+            if _status(error) == 404 and bucket in self._known_buckets:
+                return None
+            if _passes(_status(error)):
+                raise
+            # An answer to HEAD has no body to tell a missing key from a missing bucket. One to GET has.
+        try:
+            stored = self._client.get_object(**address)
+        except self._client.exceptions.NoSuchKey:
+            return None
+        with closing(stored["Body"]) as body:
+            content = hashlib.sha256()
+            for chunk in body.iter_chunks(1 << 20):
+                content.update(chunk)
+        return content.hexdigest()
+
+    def _put(self, bucket: str, key: str, data: bytes, sha256: str, *, if_absent: bool) -> bool:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            shortcut = self._shortcuts.get((bucket, if_absent)) if len(data) <= _SHORTCUT_BYTES else None
+            status = shortcut.put(key, data, sha256) if shortcut else None
+            if status == 200 or (status == 412 and if_absent):
+                return status == 200
+            if status is not None and _passes(status):
+                raise TransientStorageError(f"cannot write s3://{bucket}/{key}: {_busy(status)}")
+            # Any other answer wrote nothing. boto3 knows how to follow it, if it is a redirect, or to read it.
+            return self._put_object(bucket, key, data, sha256, if_absent=if_absent, learn=status is not None)
+        except (BotoCoreError, ClientError) as error:
+            raise _explained(error, f"cannot write s3://{bucket}/{key}") from None
+
+    def _put_object(self, bucket: str, key: str, data: bytes, sha256: str, *, if_absent: bool, learn: bool) -> bool:
+        from botocore.exceptions import ClientError
+
+        args = self._upload_args | {"Bucket": bucket, "Key": key, "Body": data, "ContentType": buckets.CONTENT_TYPE}
+        args["Metadata"] = {**self._upload_args.get("Metadata", {}), buckets.DIGEST_NAME: sha256}
+        if if_absent:
+            args["IfNoneMatch"] = "*"
+        if self._sends_checksums:
+            # Given ahead, it also spares the chunked encoding that some servers reject.
+            args["ChecksumSHA256"] = checksum(sha256)
+        wrote = True
+        with one_try() as exchange:
+            try:
+                self._client.put_object(**args)
+            except ClientError as error:
+                if not (if_absent and _status(error) == 412):
+                    raise
+                wrote = False
+        self._known_buckets.add(bucket)
+        if learn or (bucket, if_absent) not in self._shortcuts:
+            self._shortcuts[bucket, if_absent] = Shortcut.learn(self._client, exchange, key, data, sha256)
+        return wrote
+
+
+def _checked(client: Any, upload_args: Mapping[str, Any]) -> dict[str, Any]:
+    from botocore.validate import ParamValidator
+
+    shapes = client.meta.service_model.operation_model("PutObject").input_shape.members
+    own = _OWN_ARGS | {name for name in shapes if name.startswith(_OWN_ARG_PREFIXES)}
+    buckets.check_upload_names(upload_args, shapes, own)
+    metadata = buckets.checked_metadata(upload_args.get("Metadata", {}))
+    if not "".join([*metadata, *metadata.values()]).isascii():
+        raise SettingsError("S3 takes only ASCII in the Metadata of upload_args; percent-encode the rest")
+    for name, value in upload_args.items():
+        # botocore's own report would quote the value, which may be a key.
+        if ParamValidator().validate(value, shapes[name]).has_errors():
+            raise SettingsError(
+                f"{name} in upload_args must be a {shapes[name].type_name}, as boto3's put_object takes"
+            )
+    return dict(upload_args)
+
+
+def _status(error: Any) -> int:
+    return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+
+
+def _passes(status: int) -> bool:
+    """Whether the status alone says that another try may help. 409 is S3's word for two creates at once."""
+    return status in (408, 409, 429, 500, 502, 503, 504)
+
+
+def _busy(status: int) -> str:
+    return f"the server answered {status}; run again when it has recovered"
+
+
+def _explained(error: Exception, failed: str) -> Exception:
+    """Our error for the SDK's. The SDK's own text is left out where it can quote a credential or a proxy's URL."""
+    from botocore import exceptions
+    from urllib3.exceptions import HTTPError
+
+    kind = type(error).__name__
+    match error:
+        case exceptions.ClientError():
+            return _refusal(error, failed)
+        case exceptions.NoCredentialsError() | exceptions.PartialCredentialsError():
+            return StorageError(
+                f"{failed}: no AWS credentials were found; give an Airflow connection, a role, AWS_PROFILE, "
+                "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            )
+        case exceptions.SSLError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return StorageError(f"{failed}: the server's certificate is not trusted; name its issuer in AWS_CA_BUNDLE")
+        case (
+            exceptions.ConnectionError()
+            | exceptions.HTTPClientError()
+            | exceptions.IncompleteReadError()
+            | exceptions.FlexibleChecksumError()
+            | HTTPError()
+        ):
+            return TransientStorageError(f"{failed}: no whole answer came ({kind}); check the endpoint and the network")
+        case exceptions.CredentialRetrievalError():
+            return TransientStorageError(f"{failed}: credentials could not be fetched ({kind}); {_FIX_CREDENTIALS}")
+        case exceptions.ParamValidationError():
+            return StorageError(f"{failed}: that is no valid name for a bucket; correct the destination")
+    return StorageError(f"{failed}: the AWS SDK failed with {kind}; check the region, and {_FIX_CREDENTIALS}")
+
+
+def _refusal(error: Any, failed: str) -> Exception:
+    status, details = _status(error), error.response.get("Error", {})
+    code = details.get("Code") or str(status)
+    if code in _KEY_CODES:
+        return OutputRejectedError(f"{failed}: the server can never store it ({code}); choose another output")
+    if code in _PASSING_CODES or (_passes(status) and code not in _FIXES):
+        return TransientStorageError(f"{failed} ({code}): {_busy(status)}")
+    if error.operation_name not in ("PutObject", "HeadObject", "GetObject"):
+        return StorageError(f"{failed}: {error.operation_name} was refused ({code}); {_FIX_CREDENTIALS}")
+    if code in _FIXES:
+        return StorageError(f"{failed} ({code}): {_FIXES[code]}")
+    return StorageError(f"{failed} ({code}): {details.get('Message')}; check upload_args and the bucket's settings")
