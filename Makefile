@@ -1,0 +1,55 @@
+# Every target sets up what it needs, given Python 3.11 or later. Pass arguments on with ARGS="...".
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.DEFAULT_GOAL := help
+.PHONY: help install demo test lint bench simulate test-airflow-versions constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1:\2/p' Makefile | awk -F: '{printf "%-28s %s\n", $$1, $$2}'
+
+install: $(INSTALLED) ## Install the package and its development tools in .venv
+
+demo: $(INSTALLED) ## Run the example DAG under Airflow, on generated jobs
+	$(BIN)/python dags/demo/run.py $(ARGS)
+
+test: $(INSTALLED) ## Run the tests, and say which were left out for want of a server
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED) ## Time the product beside hand-written pipelines
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+simulate: $(INSTALLED) ## Run the processor through seeded crashes and faults
+	$(BIN)/python -m tests.faults.simulate $(ARGS)
+
+test-airflow-versions: test-airflow-oldest test-airflow-newest ## Run the Airflow tests on 3.2 and on the newest release
+
+constraints: ## Pin, in constraints.txt, what is installed in .venv
+	{ echo '# The versions that the tests run on. After changing .venv, write this file again with `make constraints`.'; \
+	  $(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools; } > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[dev]' -c constraints.txt
+	@touch $@
+
+%/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $*
+
+# These environments are small and take no pins, so that they get what a user's own install would.
+AIRFLOW_oldest := 'apache-airflow-core==3.2.*'
+AIRFLOW_newest := --upgrade apache-airflow-core
+
+.PRECIOUS: %/bin/python
+test-airflow-%: | .venv-airflow-%/bin/python
+	.venv-airflow-$*/bin/python -m pip install --quiet -e . $(AIRFLOW_$*) pytest pytest-timeout
+	@.venv-airflow-$*/bin/python -m pip show apache-airflow-core | sed -n 's/^Version:/Testing on Airflow/p'
+	.venv-airflow-$*/bin/python -m pytest tests/airflow -m "not scheduler" $(ARGS)
