@@ -79,17 +79,16 @@ class Relay:
         return self.summary
 
     def _deliver(self, events: list[JobTerminalEvent], dispatcher: Dispatcher, should_stop: Callable[[], bool]) -> None:
-        """Send until each event is confirmed or parked. Only attempts that get nothing through count as failed."""
+        """Send until each event is confirmed or parked. The attempts that count are those of the oldest one."""
         failures, last_progress = 0, self._clock.now()
         while not should_stop():
-            before = len(events)
+            before = events
             events, outage = self._attempt(events, dispatcher)
             if outage is None or should_stop():
                 return
-            if len(events) < before:
-                failures, last_progress = 0, self._clock.now()
-            else:
-                failures += 1
+            failures = failures + 1 if events[0] is before[0] else 1
+            if len(events) < len(before):
+                last_progress = self._clock.now()
             if (
                 outage.lasting
                 or outage.retry_after > MAX_RETRY_AFTER_SECONDS
@@ -101,7 +100,7 @@ class Relay:
                     retry_after=outage.retry_after,
                     lasting=outage.lasting,
                 ) from outage.__cause__
-            self._pause(max(outage.retry_after, self._retry_policy.delay_after(max(failures, 1))), should_stop)
+            self._pause(max(outage.retry_after, self._retry_policy.delay_after(failures)), should_stop)
 
     def _attempt(
         self, events: list[JobTerminalEvent], dispatcher: Dispatcher

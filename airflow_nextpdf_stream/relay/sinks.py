@@ -14,7 +14,7 @@ _QUEUE_URL = re.compile(r"https?://(?P<host>[^/@]+)/\d{12}/[\w-]{1,80}(?:\.fifo)
 _SQS_HOST = re.compile(r"(?:^|\.)(?:sqs(?:-fips)?\.|queue\.amazonaws\.com)")
 _TOPIC_ARN = re.compile(r"arn:aws[\w-]*:sns:[\w-]+:\d{12}:[\w-]+(?:\.fifo)?", re.ASCII)
 _PUBSUB_TOPIC = re.compile(r"projects/[^/]+/topics/[^/]+")
-_REGION = re.compile(r"(?<![\w-])[a-z]{2,4}(?:-[a-z]+)+-\d+(?=[.:])")
+_REGION = re.compile(r"(?:arn:[\w-]+:sns:|https?://(?:[\w-]+\.)*?)([a-z]{2,4}(?:-[a-z]+)+-\d+)[.:]")
 
 
 def sink_for(target: str, *, secret: str | None, clients: Callable[[str], Any]) -> Sink:
@@ -41,5 +41,5 @@ def sink_for(target: str, *, secret: str | None, clients: Callable[[str], Any]) 
 
 def aws_region(target: str) -> str | None:
     """The region in a queue's URL or a topic's ARN. boto3 does not read it there, so its client must be told."""
-    found = _REGION.search(target)
-    return found[0] if found else None
+    found = _REGION.match(target)
+    return found[1] if found else None

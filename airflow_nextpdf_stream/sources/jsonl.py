@@ -109,6 +109,8 @@ class _Values:
                         in_array = not in_array
                         position += 1
                         continue
+                    if piece[position] in "]}":
+                        raise SourceError(f"{self._name} line {line}: a {piece[position]} too many; mend the JSON")
                     buffer, start_line = RecordBuffer(self._limit), line
                 end = self._end_of_value(piece, position, line)
                 buffer.add(piece[position:end])
@@ -122,7 +124,6 @@ class _Values:
 
     def _end_of_value(self, piece: str, position: int, line: int) -> int | None:
         """None if the value goes on in the next piece."""
-        start = position
         while True:
             if self._in_string:
                 position = self._past_string(piece, position, line)
@@ -139,7 +140,7 @@ class _Values:
                 self._depth = 0
                 return position + 1
             else:
-                return max(position, start + (piece[position] == "}"))  # A stray brace is a record of its own.
+                return position
             position += 1
 
     def _past_string(self, piece: str, position: int, line: int) -> int:

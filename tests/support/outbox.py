@@ -1,0 +1,60 @@
+"""The least that a relay needs around it: events, an outbox, and a clock that does not wait."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent, JobTerminalStatus, event_id
+
+
+def event(number, *, run_id="nightly", uri=None, **changes):
+    key, status = f"{number:064x}", JobTerminalStatus.COMMITTED
+    fields = {
+        "event_id": event_id(run_id, number, key, status),
+        "run_id": run_id,
+        "source_offset": number,
+        "job_id": f"inv-{number}",
+        "idempotency_key": key,
+        "status": status,
+        "occurred_at": "2020-07-03T02:00:01.250Z",
+        "receipt": CommitReceipt(uri or f"s3://documents/2020/07/inv-{number}.pdf", key, 31022),
+    }
+    return JobTerminalEvent(**fields | changes)
+
+
+def events(count):
+    return [event(number) for number in range(1, count + 1)]
+
+
+def ids(some_events):
+    return [each.event_id for each in some_events]
+
+
+class FakeOutbox:
+    def __init__(self, pending=()):
+        self.waiting = {each.event_id: each for each in pending}
+        self.delivered = []
+        self.parked = {}
+
+    def pending(self, limit, run_id_prefix=""):
+        return list(islice((each for each in self.waiting.values() if each.run_id.startswith(run_id_prefix)), limit))
+
+    def mark_delivered(self, event_ids):
+        for identifier in event_ids:
+            del self.waiting[identifier]
+        self.delivered += event_ids
+
+    def park(self, identifier, reason):
+        del self.waiting[identifier]
+        self.parked[identifier] = reason
+
+
+class InstantClock:
+    def __init__(self):
+        self._start = datetime.now(UTC)
+        self.slept = 0
+
+    def now(self):
+        return self._start + timedelta(seconds=self.slept)
+
+    def sleep(self, seconds):
+        self.slept += seconds

@@ -1,0 +1,172 @@
+import threading
+
+import msgspec
+import pytest
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.events import timestamp
+from airflow_nextpdf_stream.relay.delivery import EventRejectedError, SinkDownError
+from airflow_nextpdf_stream.relay.functions import FunctionSink
+from airflow_nextpdf_stream.relay.loop import PAGE_EVENTS, Relay, RelaySummary
+from tests.support.outbox import FakeOutbox, InstantClock, event, events, ids
+
+
+def test_an_empty_outbox_is_no_failure():
+    assert Relay(FakeOutbox(), pytest.fail).drain() == RelaySummary(0, 0)
+
+
+@pytest.mark.parametrize("occurred_at", ["2020-01-01T00:00:00.000Z", "2999-01-01T00:00:00.000Z"])
+def test_every_page_is_delivered_oldest_first_whatever_the_producers_clock(occurred_at):
+    backlog = [event(number, occurred_at=occurred_at) for number in range(2 * PAGE_EVENTS + 5)]
+    outbox, seen = FakeOutbox(backlog), []
+    assert Relay(outbox, seen.append).drain() == RelaySummary(len(backlog), 0)
+    assert seen == backlog
+    assert outbox.delivered == ids(backlog)
+
+
+def test_a_drain_ends_although_producers_keep_up_with_it():
+    outbox, clock = FakeOutbox(events(PAGE_EVENTS)), InstantClock()
+
+    def produce_another(sent):
+        clock.sleep(0.01)
+        new = event(sent.source_offset + PAGE_EVENTS, occurred_at=timestamp(clock.now()))
+        assert new.source_offset < 10 * PAGE_EVENTS
+        outbox.waiting[new.event_id] = new
+
+    assert Relay(outbox, produce_another, clock=clock).drain().delivered == 2 * PAGE_EVENTS
+
+
+def test_a_prefix_limits_the_relay():
+    outbox, seen = FakeOutbox([event(1, run_id="letters/1"), event(2, run_id="invoices/1")]), []
+    Relay(outbox, seen.append, run_id_prefix="invoices/").drain()
+    assert [each.run_id for each in seen] == ["invoices/1"]
+
+
+def test_a_rejected_event_is_parked_and_blocks_no_other():
+    def sink(sent):
+        if sent.source_offset == 2:
+            raise EventRejectedError("no such customer")
+
+    outbox = FakeOutbox(events(3))
+    assert Relay(outbox, sink).drain() == RelaySummary(2, 1)
+    assert outbox.parked == {event(2).event_id: "no such customer"}
+
+
+def test_a_sink_that_goes_down_keeps_the_rest_pending_and_in_order():
+    outbox, clock, tried = FakeOutbox(events(5)), InstantClock(), []
+
+    def sink(sent):
+        tried.append(sent.source_offset)
+        if sent.source_offset == 3:
+            raise ConnectionError("refused")
+
+    relay = Relay(outbox, sink, clock=clock)
+    with pytest.raises(SinkDownError, match=r"ConnectionError: refused\. 2 events were delivered"):
+        relay.drain()
+    assert outbox.delivered == ids(events(2))
+    assert relay.summary == RelaySummary(2, 0)
+    assert tried == [1, 2, 3, 3, 3, 3]
+    assert clock.slept == 0.25 + 0.5 + 1
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_a_flaky_sink_is_ridden_out(concurrency):
+    outbox, failed = FakeOutbox(events(200)), set()
+
+    def sink(sent):
+        if sent.source_offset % 7 == 0 and sent.event_id not in failed:
+            failed.add(sent.event_id)
+            raise ConnectionError
+
+    Relay(outbox, FunctionSink(sink, concurrency=concurrency), clock=InstantClock()).drain()
+    assert sorted(outbox.delivered) == sorted(ids(events(200)))
+
+
+def test_a_slow_failure_is_not_repeated():
+    clock = InstantClock()
+
+    def sink(sent):
+        clock.sleep(15)
+        raise TimeoutError
+
+    with pytest.raises(SinkDownError):
+        Relay(FakeOutbox(events(3)), sink, clock=clock).drain()
+    assert clock.slept == 15
+
+
+def test_a_revision_is_not_sent_before_the_one_ahead_of_it_is_confirmed():
+    first, second = event(21, uri="s3://b/same.pdf"), event(22, uri="s3://b/same.pdf")
+    outbox, tried = FakeOutbox([*events(20), first, second]), []
+
+    def sink(sent):
+        tried.append(sent)
+        if sent == first:
+            raise ConnectionError
+
+    with pytest.raises(SinkDownError):
+        Relay(outbox, FunctionSink(sink, concurrency=8), clock=InstantClock()).drain()
+    assert second not in tried
+    assert list(outbox.waiting) == ids([first, second])
+
+
+def test_a_stop_records_what_was_confirmed():
+    outbox, seen = FakeOutbox(events(10)), []
+    assert Relay(outbox, seen.append).drain(should_stop=lambda: len(seen) == 4) == RelaySummary(4, 0)
+    assert outbox.delivered == ids(events(4))
+
+
+def test_a_stop_does_not_wait_for_a_sink_that_hangs(monkeypatch):
+    monkeypatch.setattr("airflow_nextpdf_stream.relay.dispatch.GRACE_SECONDS", 0)
+    outbox, entered, release = FakeOutbox(events(3)), threading.Event(), threading.Event()
+    sink = FunctionSink(lambda sent: (entered.set(), release.wait(30)), concurrency=2)
+    try:
+        assert Relay(outbox, sink).drain(should_stop=entered.is_set) == RelaySummary(0, 0)
+    finally:
+        release.set()
+    assert len(outbox.waiting) == 3
+
+
+def test_an_interrupt_records_what_was_confirmed():
+    def sink(sent):
+        if sent.source_offset == 3:
+            raise KeyboardInterrupt
+
+    outbox = FakeOutbox(events(5))
+    with pytest.raises(KeyboardInterrupt):
+        Relay(outbox, sink).drain()
+    assert outbox.delivered == ids(events(2))
+
+
+def test_a_slow_sinks_confirmations_are_recorded_on_the_way():
+    outbox, clock, recorded = FakeOutbox(events(3)), InstantClock(), []
+    Relay(outbox, lambda sent: (recorded.append(len(outbox.delivered)), clock.sleep(2)), clock=clock).drain()
+    assert recorded == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("settings", "expected"), [({}, None), ({"include_error_messages": True}, "no 'Ana'")])
+def test_error_messages_are_sent_only_when_asked_for(settings, expected):
+    seen = []
+    Relay(FakeOutbox([event(1, error_message="no 'Ana'", receipt=None)]), seen.append, **settings).drain()
+    assert seen[0].error_message == expected
+
+
+def test_scrub_changes_what_is_sent():
+    seen = []
+    Relay(FakeOutbox(events(1)), seen.append, scrub=lambda it: msgspec.structs.replace(it, job_id=None)).drain()
+    assert seen == [event(1, job_id=None)]
+
+
+@pytest.mark.parametrize("scrub", [lambda it: None, lambda it: msgspec.structs.replace(it, event_id="other")])
+def test_a_faulty_scrub_sends_nothing(scrub):
+    with pytest.raises(SettingsError, match="same id"):
+        Relay(FakeOutbox(events(1)), pytest.fail, scrub=scrub).drain()
+
+
+def test_an_async_function_confirms_nothing():
+    async def sink(sent):
+        pass
+
+    outbox = FakeOutbox(events(1))
+    with pytest.raises(SettingsError, match="async"):
+        Relay(outbox, sink).drain()
+    assert outbox.delivered == []

@@ -1,0 +1,145 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from types import MappingProxyType
+from uuid import UUID
+
+import pendulum
+import pytest
+
+from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.sources import RowMapping, SourceOptions, read_source
+
+
+def job(row, **patterns):
+    [record] = read_source([row], SourceOptions(rows=RowMapping(**{"template": "t", "output": "a.pdf"} | patterns)))
+    return record.content
+
+
+def test_patterns_set_every_key():
+    row = {"Invoice No": 7, "customer": {"Name": " Ana "}, "born": date(1990, 1, 2), "lang": "de", "kind": "letter"}
+    assert job(
+        row,
+        template="{kind}",
+        output="{year}/{customer.name}/{{{INVOICE_NO}}}.pdf",
+        job_id="inv-{invoice no}",
+        locale="{lang}",
+        password="{born}",
+        idempotency_key="{Invoice No}",
+        metadata={"to": "{customer.Name}"},
+        data={"year": 2026},
+    ) == RenderManifest(
+        template="letter",
+        output="2026/Ana/{7}.pdf",
+        job_id="inv-7",
+        locale="de",
+        password="1990-01-02",
+        idempotency_key="7",
+        metadata={"to": "Ana"},
+        data=row | {"born": "1990-01-02", "year": 2026},
+    )
+
+
+def test_a_rows_own_value_wins_over_a_constant():
+    constants = {"currency": "EUR", "tax_rate": 0.19}
+    assert job({"Currency": "CHF", "Tax Rate": None}, data=constants).data == {
+        "Currency": "CHF",
+        "Tax Rate": Decimal("0.19"),
+    }
+
+
+@pytest.mark.parametrize("value", [None, "", "  ", ["hidden"], {"a": "hidden"}])
+def test_a_row_without_its_password_is_invalid(value):
+    invalid = job({"id": 1, "pin": value}, job_id="{id}", password="hidden{pin}")
+    assert (invalid.job_id, "'pin'" in invalid.reason, "hidden" in invalid.reason) == ("1", True, False)
+
+
+@pytest.mark.parametrize("field", ["id.__class__", "id!r", "id:>9", "id[0]"])
+def test_a_pattern_is_no_format_string(field):
+    assert f"'{field}' is missing" in job({"id": "a"}, output=f"{{{field}}}").reason
+
+
+def test_values_are_not_patterns_and_keys_are_left_to_the_processor():
+    assert job({"a": "../{b}", "b": "x"}, output="{a}.pdf").output == "../{b}.pdf"
+
+
+def test_two_spellings_of_a_field_are_not_guessed_between():
+    assert "could be 'ID' or 'Id'" in job({"ID": 1, "Id": 2}, output="{id}").reason
+    assert job({"ID": 1, "Id": 2}, output="{Id}").output == "2"
+
+
+@pytest.mark.parametrize("pattern", ["hidden{", "hidden}", "hidden{}", ""])
+def test_a_faulty_pattern_is_refused_without_being_quoted(pattern):
+    with pytest.raises(SettingsError, match="'password'") as raised:
+        RowMapping(template="t", output="a.pdf", password=pattern)
+    assert "hidden" not in str(raised.value)
+
+
+def test_options_do_not_print_a_password():
+    assert "hidden" not in repr(SourceOptions(rows=RowMapping(template="t", output="a.pdf", password="hidden")))
+
+
+def test_python_values_become_what_json_would_give():
+    row = {
+        "decimal": Decimal("19.90"),
+        "float": 0.1,
+        "missing": float("nan"),
+        "moment": datetime(2026, 7, 3, 2, tzinfo=UTC),
+        "day": pendulum.date(2026, 7, 3),
+        "uuid": UUID(int=1),
+        "lines": (MappingProxyType({"a": 1}),),
+    }
+    assert repr(job(MappingProxyType(row)).data) == repr(
+        {
+            "decimal": Decimal("19.90"),
+            "float": Decimal("0.1"),
+            "missing": None,
+            "moment": "2026-07-03T02:00:00Z",
+            "day": "2026-07-03",
+            "uuid": "00000000-0000-0000-0000-000000000001",
+            "lines": [{"a": 1}],
+        }
+    )
+
+
+def circular():
+    row = {}
+    row["self"] = row
+    return row
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ({"a": [float("inf")]}, "infinite"),
+        ({"a": Decimal("NaN")}, "NaN"),
+        ({"a": object()}, "it holds a object"),
+        ({"a": "\ud800"}, "surrogates"),
+        (circular(), "nested too deeply"),
+        ((1, 2), "Expected `object`"),
+        (None, "Expected `object`"),
+    ],
+)
+def test_an_item_that_is_no_row_is_invalid(row, reason):
+    assert reason in job(row).reason
+
+
+def test_an_iterable_may_mix_manifests_dicts_and_text():
+    manifest = RenderManifest(template="t", output="a.pdf")
+    items = [manifest, {"template": "t", "output": "a.pdf"}, " \n", manifest.to_json(), manifest.to_json().encode()]
+    assert [(it.content, it.where) for it in read_source(items)] == [(manifest, f"item {n}") for n in (1, 2, 4, 5)]
+
+
+def test_an_iterable_that_raises_has_broken_off():
+    def items():
+        yield {}
+        raise KeyError("total")
+
+    with pytest.raises(SourceError, match="after 1 items: KeyError: 'total'"):
+        list(read_source(items()))
+
+
+@pytest.mark.parametrize("source", [{"output": "a.pdf"}, None, "ftp://127.0.0.1/a", "s3://bucket/a.jsonl"])
+def test_what_is_no_source_is_refused(source):
+    with pytest.raises(SettingsError):
+        next(read_source(source))

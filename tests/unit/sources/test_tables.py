@@ -1,0 +1,117 @@
+import pytest
+
+from airflow_nextpdf_stream.core.errors import SourceError
+from airflow_nextpdf_stream.core.manifest import InvalidRecord
+from airflow_nextpdf_stream.sources import RowMapping, SourceOptions, read_source
+
+CLEAN = 'Invoice No,name,amount,note\n007,Müller,"19,90","two\nlines"\n008,Ana,5,\n'
+ROWS = [
+    {"Invoice No": "007", "name": "Müller", "amount": "19,90", "note": "two\nlines"},
+    {"Invoice No": "008", "name": "Ana", "amount": "5", "note": None},
+]
+SEMICOLONS = 'Invoice No;name;amount;note\n007;Müller;19,90;"two\nlines"\n008;Ana;5;\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, output="{invoice_no}.pdf", **options):
+        path = tmp_path / "rows.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return list(read_source(path, SourceOptions(rows=RowMapping(template="t", output=output), **options)))
+
+    return read
+
+
+AS_SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "no last newline": CLEAN.rstrip(),
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "bars": SEMICOLONS.replace(";", "|"),
+    "excel's hint": "sep=;\n" + SEMICOLONS,
+    "title": "Invoices, July\n\n" + SEMICOLONS,
+    "title that is a column's name": "Invoice No,,,\n" + CLEAN,
+    "empty rows": ",,,\n" + CLEAN.replace("008", "\n,,,\n , \n008") + "\n\n",
+    "spaces in the header": CLEAN.replace("Invoice No,name", " Invoice No ,name "),
+    "spaces after commas": 'Invoice No, name, amount, note\n007, Müller, "19,90", "two\nlines"\n008, Ana, 5, \n',
+    "index column": ',Invoice No,name,amount,note\n0,007,Müller,"19,90","two\nlines"\n1,008,Ana,5,\n',
+    "last delimiter": 'Invoice No;name;amount;note\n007;Müller;19,90;"two\nlines";\n008;Ana;5;;\n',
+    "joined files": CLEAN.replace("008", "\ufeffInvoice No,name,amount,note\n008"),
+}
+
+
+@pytest.mark.parametrize("output", ["{invoice_no}.pdf", "one.pdf"])
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_files_as_people_save_them(read, form, output):
+    assert [record.content.data for record in read(AS_SAVED[form], output)] == ROWS
+
+
+def test_records_say_on_which_line_they_start(read):
+    records = read("Title\n\n" + CLEAN)
+    assert [(it.where.rpartition("/")[2], it.content.output) for it in records] == [
+        ("rows.csv line 4", "007.pdf"),
+        ("rows.csv line 6", "008.pdf"),
+    ]
+
+
+@pytest.mark.parametrize("content", ["", "\n,,\n", "Invoice No,name\n"])
+def test_files_without_rows(read, content):
+    assert read(content) == []
+
+
+def test_one_column(read):
+    assert [record.content.output for record in read("INVOICE NO\n1\n2\n")] == ["1.pdf", "2.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("009,Bo,19,90,", "5 cells and the header 4"),
+        ("009,Bo,19", "3 cells and the header 4"),
+        ('009,"Bo" B,1,', "closing quote"),
+        (",Total,24,", "'invoice_no' is missing or empty"),
+        ("009,Bo,1," + "x" * 300, "over the limit"),
+        pytest.param('009,Bo,1,"' + "x" * 600_000 + '\n1,2,3,4\n"', "over the limit", id="long lines"),
+    ],
+)
+def test_a_bad_row_is_never_misread_and_the_rest_go_on(read, row, reason):
+    first, bad, last = read(CLEAN.replace("008", f"{row}\n008"), max_record_bytes=200)
+    assert [first.content.data, last.content.data] == ROWS
+    assert isinstance(bad.content, InvalidRecord)
+    assert reason in bad.content.reason
+    assert last.where.endswith(f"line {5 + row.count(chr(10))}")
+
+
+def test_a_cell_may_be_as_long_as_a_record(read):
+    assert len(read("Invoice No,note\n1," + "x" * 600_000)[0].content.data["note"]) == 600_000
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), "line 2: the text is not utf-8; set 'encoding'"),
+        (CLEAN.encode("utf-16"), "set 'encoding'"),
+        (b"Invoice No\n" + b"1\n" * 200 + b"\xfc\n", "line 202: the text is not utf-8"),
+        (CLEAN.replace("Invoice No", "Number"), "no header with 'invoice_no'"),
+        ("a;Invoice No;b,Invoice No,c\n", "set 'delimiter'"),
+        ("Invoice No,name,name\n", "2 columns are named 'name'"),
+        (CLEAN + '009,"Bo,1,\n010,Cy,1,\n', "line 5: a quoted cell is not closed"),
+        (CLEAN + '009,"Bo,1,\n010,"Cy",1,\n', "line 5: a quoted cell is not closed"),
+    ],
+)
+def test_a_problem_of_the_whole_file_is_one_error(read, content, message):
+    with pytest.raises(SourceError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(("character", "delimiter"), [("^", "^"), ("\t", "tab"), ("\t", "\\t")])
+def test_the_settings_resolve_it(read, character, delimiter):
+    records = read(SEMICOLONS.replace(";", character).encode("cp1252"), delimiter=delimiter, encoding="cp1252")
+    assert [record.content.data for record in records] == ROWS
+
+
+def test_a_table_needs_patterns(tmp_path):
+    (tmp_path / "rows.csv").write_text(CLEAN)
+    with pytest.raises(SourceError, match="set 'template' and 'output'"):
+        next(read_source(tmp_path / "rows.csv"))
