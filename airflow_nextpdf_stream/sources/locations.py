@@ -46,12 +46,7 @@ def _local(path: str) -> list[SourceFile]:
     if os.path.isdir(path):
         raise SourceError(f"the source {path} is a folder; name its files, like {os.path.join(path, '*.jsonl')}")
     paths = {path} if os.path.exists(path) else set(glob.glob(path, recursive=True))
-    # The name goes into messages, which must be valid text even if it is not.
-    return [
-        SourceFile(os.fsencode(found).decode(errors="replace"), partial(io.FileIO, found))
-        for found in paths
-        if not os.path.isdir(found)
-    ]
+    return [SourceFile(found, partial(io.FileIO, found)) for found in paths if not os.path.isdir(found)]
 
 
 def _in_bucket(reader: BucketReader, scheme: str, bucket: str, key: str) -> list[SourceFile]:

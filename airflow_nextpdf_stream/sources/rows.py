@@ -82,6 +82,7 @@ class RowMapper:
             own = spellings.get(folded(name), name)
             if data.get(own) is None:
                 data[own] = value
+            data[name] = data[own]  # The template will ask for the constant's spelling.
         return data
 
 
@@ -136,7 +137,7 @@ def _look_up(value: Any, path: str) -> Any:
         return value[path]
     wanted = folded(path)
     names = [name for name in value if folded(name) == wanted]
-    if len(names) > 1:
+    if any(value[name] != value[names[0]] for name in names[1:]):
         raise RenderManifestError(f"'{path}' could be '{names[0]}' or '{names[1]}'; spell it exactly in the pattern")
     if names:
         return value[names[0]]

@@ -44,7 +44,9 @@ def test_a_rows_own_value_wins_over_a_constant():
     constants = {"currency": "EUR", "tax_rate": 0.19}
     assert job({"Currency": "CHF", "Tax Rate": None}, data=constants).data == {
         "Currency": "CHF",
+        "currency": "CHF",
         "Tax Rate": Decimal("0.19"),
+        "tax_rate": Decimal("0.19"),
     }
 
 
