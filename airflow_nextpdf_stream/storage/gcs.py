@@ -95,7 +95,7 @@ class GcsObjectStorageClient:
                 # A new handle, since the loaded one would follow a link that leads around a private endpoint.
                 self._blob(container, key).download_to_file(content, raw_download=True, **_ONE_TRY)
             except NotFound as error:
-                if "bucket does not exist" in _said(error):
+                if _said(error).startswith("The specified bucket does not exist"):
                     raise
                 return None
         return content.sha256.hexdigest()
@@ -169,7 +169,7 @@ def _explaining(failed: str) -> Iterator[None]:
 def _said(error: Any) -> str:
     """The server's message without the request's URL, in which a key could spell anything."""
     try:
-        return str(error.response.json()["error"]["message"])
+        return str(error.response.json()["error"]["message"]).rstrip(".")
     except (AttributeError, KeyError, TypeError, ValueError):
         return ""
 

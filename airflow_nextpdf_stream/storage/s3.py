@@ -28,6 +28,8 @@ _PASSING_CODES = {
     "OperationAborted",
     "RequestTimeout",
     "Throttling",
+    "XAmzContentChecksumMismatch",
+    "XAmzContentSHA256Mismatch",
 }
 _KEY_CODES = {
     "EntityTooLarge",
@@ -244,4 +246,5 @@ def _refusal(error: Any, failed: str) -> Exception:
         return StorageError(f"{failed}: {error.operation_name} was refused ({code}); {_FIX_CREDENTIALS}")
     if code in _FIXES:
         return StorageError(f"{failed} ({code}): {_FIXES[code]}")
-    return StorageError(f"{failed} ({code}): {details.get('Message')}; check upload_args and the bucket's settings")
+    said = str(details.get("Message")).rstrip(".")
+    return StorageError(f"{failed} ({code}): {said}; check upload_args and the bucket's settings")

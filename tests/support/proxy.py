@@ -95,9 +95,11 @@ def always(fault, when=lambda request: True):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, upstream, script):
+    def __init__(self, upstream, script, tls):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.upstream = upstream
         self.script = script
         self.requests = []
@@ -111,10 +113,11 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextmanager
-def faulty_proxy(upstream, script=lambda request: None):
+def faulty_proxy(upstream, script=lambda request: None, *, tls=None):
+    """Yields the running ``Proxy``. With ``tls``, a server's ``ssl.SSLContext``, it speaks HTTPS."""
     if urlsplit(upstream).hostname != "127.0.0.1":
         raise ValueError(f"the proxy stands only in front of servers on 127.0.0.1, not {upstream}")
-    with Proxy(upstream, script) as proxy:
+    with Proxy(upstream, script, tls) as proxy:
         thread = threading.Thread(target=proxy.serve_forever, args=(0.01,))
         thread.start()
         try:

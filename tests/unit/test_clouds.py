@@ -1,0 +1,62 @@
+import sys
+from contextlib import closing
+
+import pytest
+
+from airflow_nextpdf_stream.clouds import sdk_client
+from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
+from tests.support.cloud_settings import SECRET_KEY
+
+
+@pytest.mark.parametrize(("service", "call"), [("s3", "list_buckets"), ("sqs", "list_queues"), ("sns", "list_topics")])
+def test_amazon_clients_follow_the_usual_settings(monkeypatch, moto_endpoint, service, call):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_endpoint)
+    with closing(sdk_client(service)) as client:
+        assert getattr(client, call)()["ResponseMetadata"]["HTTPStatusCode"] == 200
+        assert client.meta.config.max_pool_connections == 64
+
+
+def test_the_storage_emulator_needs_no_credentials_and_no_project(monkeypatch, gcs_endpoint, gcs_bucket):
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", gcs_endpoint)
+    monkeypatch.delenv("GOOGLE_CLOUD_PROJECT")
+    with closing(sdk_client("gs")) as client:
+        assert client.bucket(gcs_bucket).exists()
+
+
+def test_the_pubsub_emulator_needs_no_credentials():
+    client = sdk_client("pubsub")
+    with closing(client.transport):
+        assert client.target == "127.0.0.1:9"
+
+
+@pytest.mark.parametrize(
+    ("service", "module", "extra"),
+    [
+        ("s3", "boto3", "amazon"),
+        ("gs", "google.cloud.storage", "google"),
+        ("pubsub", "google.cloud.pubsub_v1", "google"),
+    ],
+)
+def test_a_missing_sdk_names_its_extra(monkeypatch, service, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(MissingExtraError, match=rf"airflow-nextpdf-stream\[{extra}\]"):
+        sdk_client(service)
+
+
+@pytest.mark.parametrize(
+    ("service", "setting", "value", "fix"),
+    [
+        ("gs", "STORAGE_EMULATOR_HOST", None, "GOOGLE_APPLICATION_CREDENTIALS"),
+        ("sqs", "AWS_DEFAULT_REGION", None, "AWS_DEFAULT_REGION"),
+        ("s3", "AWS_PROFILE", "mistyped", "mistyped"),
+        ("s3", "AWS_ENDPOINT_URL", f"user:{SECRET_KEY}@127.0.0.1", "check the profile and the endpoint"),
+    ],
+)
+def test_unusable_settings_name_their_fix(monkeypatch, service, setting, value, fix):
+    if value:
+        monkeypatch.setenv(setting, value)
+    else:
+        monkeypatch.delenv(setting)
+    with pytest.raises(SettingsError, match=fix) as caught:
+        sdk_client(service)
+    assert SECRET_KEY not in str(caught.value)
