@@ -37,3 +37,12 @@ class RetryPolicy(msgspec.Struct, frozen=True):
     def delay_after(self, attempt: int) -> float:
         """Seconds to wait after failed attempt number ``attempt``, counted from 1."""
         return min(self.base_delay_ms << (attempt - 1), self.max_delay_ms) / 1000
+
+
+def parse_moment(text: str) -> datetime:
+    """An ISO date or date-time, in UTC unless it has an offset."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise SettingsError(f"{text!r} is not a date; write it like 2026-07-01") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -43,6 +43,10 @@ class FencedError(StreamProcessorError):
     """A later start of the same run id has taken over from this writer."""
 
 
+class StoppedError(StreamProcessorError):
+    """The run was told to stop."""
+
+
 class SourceError(StreamProcessorError):
     """The source is missing, unreadable or broke off."""
 

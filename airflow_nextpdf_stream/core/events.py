@@ -52,7 +52,7 @@ class JobTerminalEvent(msgspec.Struct, frozen=True, kw_only=True, rename="camel"
         return msgspec.json.decode(self.to_json(), type=dict[str, Any])
 
     @staticmethod
-    def from_json(text: bytes) -> "JobTerminalEvent":
+    def from_json(text: str | bytes) -> "JobTerminalEvent":
         return _decode_event(text)
 
 

@@ -1,0 +1,53 @@
+"""Fast-forwarding: passing over the jobs that an earlier start of the run has finished."""
+
+from collections.abc import Iterator
+
+from airflow_nextpdf_stream.core.clock import Clock
+from airflow_nextpdf_stream.core.events import timestamp
+from airflow_nextpdf_stream.core.jobs import Job, ValidJob
+from airflow_nextpdf_stream.core.ledger import Covered, Writer
+from airflow_nextpdf_stream.core.ports import StateStore
+
+_PAGE = 2000
+
+
+class History:
+    """Walks the covered jobs beside the source, until the two differ.
+
+    A job that is not covered at all is no difference: after a change of shard count, the lanes of one shard have got
+    differently far. Fingerprints are chained within a lane, so no later job at that job's URI can match by mistake.
+    """
+
+    def __init__(self, state: StateStore, writer: Writer, clock: Clock, retry_dead_letters: bool) -> None:
+        self._state = state
+        self._writer = writer
+        self._clock = clock
+        self._retry_dead_letters = retry_dead_letters
+        self._reopened_lanes = state.reopened_lanes()
+        self._covered = self._pages()
+        self._next = next(self._covered, None)
+
+    def is_finished(self, job: Job) -> bool:
+        """Whether to pass over this job. Jobs are asked about once each, in order."""
+        covered = self._next
+        if covered is None or covered.offset > job.offset:
+            return False
+        if (covered.offset, covered.fingerprint) != (job.offset, job.fingerprint):
+            self._state.rewind(self._writer, covered.offset, timestamp(self._clock.now()))
+            self._next = None
+            return False
+        self._next = next(self._covered, None)
+        if covered.failed_at_revision is not None:
+            job.failed_at_revision = covered.failed_at_revision
+            return not self._retry_dead_letters
+        return not (job.lane in self._reopened_lanes and self._is_reopened(job))
+
+    def _is_reopened(self, job: Job) -> bool:
+        output = self._state.outputs([job.uri]).get(job.uri) if isinstance(job, ValidJob) else None
+        return output is not None and output.missing and output.key == job.key
+
+    def _pages(self) -> Iterator[Covered]:
+        after = 0
+        while page := self._state.covered(self._writer, after, _PAGE):
+            yield from page
+            after = page[-1].offset

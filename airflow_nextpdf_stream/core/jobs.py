@@ -1,0 +1,205 @@
+"""From the records of a source to jobs: each gets its offset, its address and the key that names its work."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig, lane_of
+from airflow_nextpdf_stream.core.errors import (
+    JobError,
+    RenderManifestError,
+    SettingsError,
+    SourceError,
+    StreamProcessorError,
+    UnsafeOutputError,
+)
+from airflow_nextpdf_stream.core.manifest import MAX_METADATA_BYTES, InvalidRecord, RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
+
+_canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+class Job(msgspec.Struct, kw_only=True):
+    """A record of the source, which ends committed, skipped or dead-lettered."""
+
+    offset: int
+    where: str
+    job_id: str | None
+    key: str
+    lane: int
+    fingerprint: int
+    """Covers this job and all before it in its lane, which includes all before it at its URI."""
+    metadata: dict[str, Any] | None = None
+    size: int = 0
+    failed_at_revision: int | None = None
+    """Set when the job is an open dead letter that is being tried again."""
+
+
+class RefusedJob(Job, kw_only=True):
+    """A job that is dead-lettered as it stands."""
+
+    error: JobError
+
+
+class ValidJob(Job, kw_only=True):
+    manifest: RenderManifest
+    locale: str
+    overwrite: bool
+    destination: Destination
+    target: OutputObjectKey
+    uri: str
+
+
+class JobReader:
+    """Numbers all the records of a source, and yields the jobs of one shard."""
+
+    def __init__(
+        self,
+        records: Iterable[RenderManifest | SourceRecord],
+        config: StreamProcessorConfig,
+        scheme: str,
+        template_fingerprint: Callable[[str | None], str],
+    ) -> None:
+        self.last_offset = 0
+        self._records = records
+        self._failure: Exception | None = None
+        self._config = config
+        self._scheme = scheme
+        self._destination = Destination.parse(config.destination) if config.destination else None
+        self._template_fingerprint = template_fingerprint
+        self._chains: dict[int, bytes] = {}
+
+    def __iter__(self) -> Iterator[Job]:
+        """Ends early if the source breaks off, so that the jobs read so far are finished before the run stops."""
+        try:
+            for offset, record in enumerate(self._records, 1):
+                if isinstance(record, SourceRecord):
+                    job = self._job(offset, record.where, record.content)
+                else:
+                    job = self._job(offset, f"job {offset}", record)
+                self.last_offset = offset
+                if job:
+                    yield job
+        except Exception as error:
+            self._failure = error
+
+    def raise_failure(self) -> None:
+        if isinstance(self._failure, SettingsError | StreamProcessorError):
+            raise self._failure
+        if self._failure:
+            raise SourceError(
+                f"the source broke off after job {self.last_offset}: {self._failure!r}"
+            ) from self._failure
+
+    def _job(self, offset: int, where: str, content: RenderManifest | InvalidRecord) -> Job | None:
+        if isinstance(content, InvalidRecord):
+            return self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
+        job_id = _printable(content.output if content.job_id is None else str(content.job_id))
+        locale = self._config.locale_of(content)
+        try:
+            destination = self._destination or self._bucket_of(content.output)
+            target = destination.resolve(content.output)
+            uri = target.uri
+            lane = lane_of(uri)
+            if not self._config.shard.owns(lane):
+                return None
+        except JobError as error:
+            key = content.idempotency_key or hashlib.sha256(ascii(content.output).encode()).hexdigest()
+            return self._refused(offset, where, job_id, key, error, content.metadata)
+        try:
+            work = self._work(uri, content, locale)
+        except RenderManifestError as error:
+            key = content.idempotency_key or hashlib.sha256(uri.encode()).hexdigest()
+            return self._refused(offset, where, job_id, key, error, content.metadata, lane)
+
+        overwrite = self._config.overwrite if content.overwrite is None else content.overwrite
+        digest = hashlib.sha256(work)
+        if overwrite:
+            digest.update(self._template_fingerprint(content.template).encode())
+        derived = digest.hexdigest()
+        return ValidJob(
+            offset=offset,
+            where=where,
+            job_id=job_id,
+            key=content.idempotency_key or derived,
+            lane=lane,
+            fingerprint=self._chain(lane, f"{offset} {derived} {overwrite} {content.idempotency_key or ''}"),
+            metadata=content.metadata,
+            manifest=content,
+            locale=locale,
+            overwrite=overwrite,
+            destination=destination,
+            target=target,
+            uri=uri,
+            size=len(work),
+        )
+
+    def _refused(
+        self,
+        offset: int,
+        where: str,
+        job_id: str | None,
+        key: str,
+        error: JobError,
+        metadata: dict[str, Any] | None = None,
+        lane: int = 0,
+    ) -> RefusedJob | None:
+        if not self._config.shard.owns(lane):
+            return None
+        return RefusedJob(
+            offset=offset,
+            where=where,
+            job_id=job_id,
+            key=key,
+            lane=lane,
+            fingerprint=self._chain(lane, f"{offset} {key} {error.spec_code}"),
+            metadata=metadata,
+            error=error.with_traceback(None),
+        )
+
+    def _bucket_of(self, output: str) -> Destination:
+        target = OutputObjectKey.from_uri(output)
+        if target.scheme != self._scheme or target.scheme == "file" or target.container == "/":
+            raise UnsafeOutputError(f"the output {output[:200]!r} is not in a {self._scheme} bucket; set a destination")
+        return Destination(target.scheme, target.container)
+
+    def _work(self, uri: str, manifest: RenderManifest, locale: str) -> bytes:
+        """All that decides the document, spelled one way. Stored marks depend on this spelling: never change it."""
+        config = self._config
+        try:
+            work = _canonical_json(
+                (uri, manifest.template, manifest.html, manifest.data, locale, config.watermark, manifest.password)
+            )
+        except (TypeError, ValueError, RecursionError) as error:
+            raise RenderManifestError(f"the job cannot be written as JSON: {error}") from None
+        if len(work) > config.max_record_bytes + len(uri):
+            raise RenderManifestError(f"the job is over {config.max_record_bytes} bytes; raise max_record_bytes")
+        few_brackets = manifest.metadata is None and work.count(b"{") + work.count(b"[") <= config.max_depth
+        if not few_brackets and _deeper_than([manifest.data, manifest.metadata], config.max_depth):
+            raise RenderManifestError(f"the job is nested deeper than {config.max_depth} levels; raise max_depth")
+        return work
+
+    def _chain(self, lane: int, identity: str) -> int:
+        link = self._chains[lane] = hashlib.sha256(self._chains.get(lane, b"") + identity.encode()).digest()
+        return int.from_bytes(link[:8], signed=True)
+
+
+def _deeper_than(value: list[Any], limit: int) -> bool:
+    level: list[Any] = [value]
+    for _ in range(limit):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list, tuple))
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _printable(label: str) -> str:
+    """A label that an event can carry, even when it is an output that is refused for its length or spelling."""
+    return label[:MAX_METADATA_BYTES].encode(errors="replace").decode()

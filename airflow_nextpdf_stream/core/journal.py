@@ -1,0 +1,145 @@
+"""One start's writes to the state store, and its counts of what they recorded."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from airflow_nextpdf_stream.core.clock import Clock
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig
+from airflow_nextpdf_stream.core.events import JobTerminalEvent, JobTerminalStatus, timestamp
+from airflow_nextpdf_stream.core.ledger import Outcome, Output, Progress, Recorded, Writer
+from airflow_nextpdf_stream.core.ports import Committer, StateStore
+from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
+
+log = logging.getLogger(__name__)
+
+INTENT_LIFETIME = timedelta(days=7)
+"""How long a superseded writer is assumed able to finish a write that it had begun."""
+
+
+class Journal:
+    """Collects outcomes in source order, and makes them durable at barriers."""
+
+    def __init__(
+        self,
+        state: StateStore,
+        committer: Committer,
+        writer: Writer,
+        config: StreamProcessorConfig,
+        clock: Clock,
+        emit: Callable[[JobTerminalEvent], object] | None,
+    ) -> None:
+        self.counts: Counter[JobTerminalStatus] = Counter()
+        self.fast_forwarded = 0
+        self.checkpoint = 0
+        self.recovered: set[tuple[int, str]] = set()
+        """The offsets and keys of this run's commits that were recorded from their intents."""
+        self._state = state
+        self._committer = committer
+        self._writer = writer
+        self._config = config
+        self._clock = clock
+        self._emit = emit
+        self._unsaved: list[Outcome] = []
+        self._destination = Destination.parse(config.destination).uri if config.destination else f"{committer.scheme}:"
+
+    def begin(self) -> None:
+        """Fence the earlier writer, then record whatever was published and not recorded."""
+        self._state.begin(self._writer, self._config.origin, self._now())
+        self.settle([intent for intent in self._state.intents() if self._concerns(intent)])
+
+    def intend(self, intents: Sequence[Outcome]) -> None:
+        self._state.intend(self._writer, intents, self._now())
+
+    def add(self, outcome: Outcome) -> None:
+        self._unsaved.append(outcome)
+        self.counts[outcome.status] += 1
+
+    def barrier(self) -> None:
+        if not self._unsaved:
+            return
+        # Taken first, so that a barrier that fails is not tried again: its commits still have their intents.
+        outcomes, self._unsaved = self._unsaved, []
+        progress = self._progress(outcomes[-1].offset)
+        recorded = self._state.barrier(
+            self._writer, outcomes, progress, self._config.emit_skipped_completions, self._now()
+        )
+        self.checkpoint = progress.checkpoint
+        self._announce(recorded)
+        self.settle(recorded.contested)
+        outrun = [outcome for outcome in recorded.contested if (outcome.offset, outcome.key) not in self.recovered]
+        self.counts[JobTerminalStatus.COMMITTED] -= len(recorded.duplicates) + len(outrun)
+        self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(outrun)
+
+    def finish(self, last_offset: int) -> None:
+        self._state.finish(self._writer, self._progress(last_offset), self._now())
+        self.checkpoint = last_offset
+
+    def settle(self, intents: Sequence[Outcome]) -> None:
+        """Ask storage which of these intents came true, and record those."""
+        while intents:
+            # The ledger is read before storage, so a commit by another run in between is noticed as a new revision.
+            outputs = self._state.outputs({intent.document.uri for intent in intents})
+            landed = [_on_top_of(outputs.get(intent.document.uri), intent) for intent in self._landed(intents)]
+            if not landed:
+                return
+            recorded = self._state.settle(self._writer, landed, self._now())
+            self._announce(recorded)
+            self.recovered.update(
+                (intent.offset, intent.key)
+                for intent in landed
+                if intent.run_id == self._writer.run_id and intent not in (*recorded.duplicates, *recorded.contested)
+            )
+            intents = recorded.contested
+
+    def _landed(self, intents: Sequence[Outcome]) -> list[Outcome]:
+        digests = self._committer.sha_of_all([OutputObjectKey.from_uri(intent.document.uri) for intent in intents])
+        landed: list[Outcome] = []
+        unlanded: list[Outcome] = []
+        for intent, digest in zip(intents, digests, strict=True):
+            if not isinstance(digest, Exception):
+                (landed if digest == intent.document.sha256 else unlanded).append(intent)
+            elif intent.document.uri.startswith(self._destination):
+                raise digest
+        # An earlier destination that cannot be read, such as a mistyped bucket, must not stop the corrected run.
+        if unread := len(intents) - len(landed) - len(unlanded):
+            log.warning("%d documents that this run id sent to another destination cannot be checked there", unread)
+        if unlanded:
+            self._state.expire(self._writer, unlanded, timestamp(self._clock.now() - INTENT_LIFETIME))
+        return landed
+
+    def _concerns(self, intent: Outcome) -> bool:
+        """Each shard sees to the intents of its lanes: its run's anywhere, and other runs' in its destination."""
+        ours = intent.run_id == self._writer.run_id or intent.document.uri.startswith(self._destination)
+        return ours and self._writer.shard.owns(intent.lane)
+
+    def _announce(self, recorded: Recorded) -> None:
+        if self._emit is None:
+            return
+        for event in recorded.events:
+            try:
+                self._emit(event)
+            except Exception:
+                log.exception("the emitter failed on %s; the event is still in the outbox", event.event_id)
+
+    def _progress(self, offset: int) -> Progress:
+        return Progress(
+            checkpoint=offset,
+            fast_forwarded=self.fast_forwarded,
+            committed=self.counts[JobTerminalStatus.COMMITTED],
+            skipped=self.counts[JobTerminalStatus.SKIPPED],
+            dead_lettered=self.counts[JobTerminalStatus.DEAD_LETTERED],
+        )
+
+    def _now(self) -> str:
+        return timestamp(self._clock.now())
+
+
+def _on_top_of(output: Output | None, intent: Outcome) -> Outcome:
+    seen = output.revision if output else 0
+    return replace(
+        intent, seen_revision=seen, receipt=replace(intent.document, idempotent_reuse=True, revision=seen + 1)
+    )

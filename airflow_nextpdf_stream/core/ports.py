@@ -1,0 +1,142 @@
+"""What the processor needs of the world: an engine, a committer and a state store."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import ErrorCode
+from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent
+from airflow_nextpdf_stream.core.ledger import Covered, Outcome, Output, Progress, Recorded, Writer
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
+
+
+class RenderRequest(msgspec.Struct, frozen=True):
+    offset: int
+    manifest: RenderManifest
+    watermark: str | None = None
+
+
+class RenderResult(msgspec.Struct, frozen=True):
+    """A PDF, or why there is none. Only ``RENDER-TIMEOUT`` is tried again."""
+
+    offset: int
+    pdf: bytes = b""
+    watermark: str | None = None
+    """The watermark that the engine applied. Bytes without the one requested are never committed."""
+    error_code: ErrorCode | None = None
+    error_message: str = ""
+
+
+class RenderEngine(Protocol):
+    """Renders without side effects. Subclass it to inherit the defaults."""
+
+    max_batch_size: int = 1024
+    concurrency: int = 1
+    """How many ``render_batch`` calls may run at once."""
+
+    def render_batch(self, requests: Sequence[RenderRequest]) -> Iterable[RenderResult]:
+        """One result for each request, in any order. Raising stops the run."""
+
+    def template_fingerprint(self, name: str | None) -> str:
+        """A digest of a template's files (None: inline HTML's), so that an edit makes ``overwrite`` jobs new work."""
+        return ""
+
+
+class Document(NamedTuple):
+    """The arguments of one commit."""
+
+    job_id: str | None
+    target: OutputObjectKey
+    data: bytes
+    sha256: str
+    overwrite: bool = False
+
+
+class Committer(Protocol):
+    """Publishes documents. Each call is safe from many threads."""
+
+    @property
+    def scheme(self) -> str: ...
+
+    @property
+    def durable(self) -> bool: ...
+
+    @property
+    def concurrency(self) -> int:
+        """How many ``commit_all`` calls should run at once."""
+
+    def prepare(self, destination: Destination) -> None:
+        """Make sure that this place can create atomically. Cheap after the first call."""
+
+    def commit_all(self, documents: Sequence[Document]) -> Sequence[CommitReceipt | Exception]:
+        """Commit to distinct keys at once. Each document is durable, or has an exception in place of its receipt."""
+
+    def sha_of_all(self, targets: Sequence[OutputObjectKey]) -> Sequence[str | Exception | None]:
+        """The digest of each object, None where there is none, or what kept it from being read."""
+
+    def sweep(self, destination: Destination) -> None:
+        """Remove the temporary files of this and earlier attempts."""
+
+
+class StateStore(Protocol):
+    """The ledger. Each write is one durable, atomic step, and raises ``FencedError`` for a superseded writer."""
+
+    durable: bool
+
+    def begin(self, writer: Writer, origin: str | None, at: str) -> None:
+        """Make this the shard's writer, and fence the earlier one. A new shard count fences all shards."""
+
+    def intend(self, writer: Writer, intents: Sequence[Outcome], at: str) -> None:
+        """Note what is about to be published, so that it is recognised after a crash."""
+
+    def barrier(
+        self, writer: Writer, outcomes: Sequence[Outcome], progress: Progress, announce_skips: bool, at: str
+    ) -> Recorded:
+        """Record the checkpoint, marks, dead letters and events of these jobs, and settle their intents."""
+
+    def settle(self, writer: Writer, landed: Sequence[Outcome], at: str) -> Recorded:
+        """Record and announce, each under its own run id, intents whose objects were found in storage."""
+
+    def expire(self, writer: Writer, unlanded: Sequence[Outcome], before: str) -> None:
+        """Drop those of these intents that were made before a moment."""
+
+    def rewind(self, writer: Writer, offset: int, at: str) -> None:
+        """Uncover the shard's jobs from this offset on, because the source has changed there."""
+
+    def finish(self, writer: Writer, progress: Progress, at: str) -> None:
+        """Note a clean end of the source, and close the dead letters of lines that are gone."""
+
+    def covered(self, writer: Writer, after: int, limit: int) -> Sequence[Covered]:
+        """The shard's next covered jobs, in order."""
+
+    def intents(self, uris: Collection[str] | None = None) -> Sequence[Outcome]:
+        """The open intents of all runs (None: at any URI), newest first."""
+
+    def outputs(self, uris: Collection[str]) -> dict[str, Output]: ...
+
+    def replaced(self, work: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+        """Those of these (URI, key) pairs that were committed once, and overwritten since."""
+
+    def reopened_lanes(self) -> set[int]:
+        """The lanes that hold an output which ``verify`` has reopened."""
+
+    def all_outputs(self, run_id: str | None = None) -> Iterator[Output]: ...
+
+    def reopen(self, outputs: Sequence[Output]) -> None:
+        """Note that these objects are gone, so that the next run of their jobs publishes them again."""
+
+
+class Emitter(Protocol):
+    def emit(self, event: JobTerminalEvent) -> object: ...
+
+
+class Entitlements(Protocol):
+    def watermark_for(self, license: str | None, now: datetime) -> str | None:  # noqa: A002
+        """The watermark that a licence requires, if any. Raises ``LicenseError``."""
+
+
+class BrandingApplicator(Protocol):
+    def apply(self, pdf: bytes, watermark: str) -> bytes: ...

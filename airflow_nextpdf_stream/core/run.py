@@ -1,0 +1,231 @@
+"""One start of a run. The promise rests on the order of the steps in this file.
+
+For each window of jobs: look up the ledger and render; record intents; publish; and hand the outcomes, in source order,
+to the next barrier. Several windows are under way at once. That equals taking the jobs one at a time because each URI
+has only one job under way: another one waits for its turn, and starts after a barrier.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from airflow_nextpdf_stream.core.background import Background
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig
+from airflow_nextpdf_stream.core.errors import (
+    JobError,
+    NextPdfStreamError,
+    OutputCommitConflictError,
+    StreamProcessorError,
+)
+from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalStatus
+from airflow_nextpdf_stream.core.history import History
+from airflow_nextpdf_stream.core.jobs import Job, JobReader, RefusedJob, ValidJob
+from airflow_nextpdf_stream.core.journal import Journal
+from airflow_nextpdf_stream.core.ledger import Outcome, Output
+from airflow_nextpdf_stream.core.outcomes import Rules
+from airflow_nextpdf_stream.core.ports import Committer, Document, StateStore
+from airflow_nextpdf_stream.core.rendering import Rendered, Renders
+from airflow_nextpdf_stream.core.summary import ProcessingSummary
+from airflow_nextpdf_stream.core.turns import Turns
+
+_WINDOW_BYTES = 4 * 2**20
+"""A window closes early at this much job data, which bounds the memory of the windows under way."""
+_REPORT_EVERY = 1000
+
+
+@dataclass(slots=True)
+class Window:
+    jobs: Sequence[Job]
+    free: Sequence[ValidJob]
+    """The jobs that have their URI to themselves."""
+    outputs: dict[str, Output] = field(default_factory=dict)
+    rendering: Future[list[Rendered]] | None = None
+    intents: list[tuple[ValidJob, Outcome]] = field(default_factory=list)
+    publishing: Future[Sequence[CommitReceipt | Exception]] | None = None
+    outcomes: dict[int, Outcome | StreamProcessorError] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    config: StreamProcessorConfig
+    reader: JobReader
+    renders: Renders
+    committer: Committer
+    state: StateStore
+    journal: Journal
+    background: Background
+    probe: Callable[[ProcessingSummary], None]
+
+    def __post_init__(self) -> None:
+        self._rules = Rules(self.config.run_id, self.state, self.journal.recovered)
+        self._turns = Turns()
+        self._tally: Counter[str] = Counter()
+        self._since_checkpoint = 0
+
+    def process(self, history: History) -> ProcessingSummary:
+        try:
+            rendering = _ahead(map(self._render, self._windows(history)), self.background.render_depth)
+            publishing = _ahead(map(self._publish, rendering), self.background.publish_depth)
+            for window in map(self._collect, publishing):
+                for job in window.jobs:
+                    self._finish(job, window.outcomes.get(job.offset) or self._take_alone(job))
+                self.probe(self._summary())
+            self.reader.raise_failure()
+        except BaseException:
+            with suppress(NextPdfStreamError):
+                self._checkpoint()
+            raise
+        self._checkpoint()
+        self.journal.finish(self.reader.last_offset)
+        self.probe(self._summary())
+        return self._summary()
+
+    def _windows(self, history: History) -> Iterator[Window]:
+        jobs: list[Job] = []
+        size = 0
+        for job in self.reader:
+            self.background.check_stop()
+            self._tally["source_read"] += 1
+            if history.is_finished(job):
+                self.journal.fast_forwarded += 1
+                if self.journal.fast_forwarded % _REPORT_EVERY == 0:
+                    self.probe(self._summary())
+                continue
+            jobs.append(job)
+            size += job.size
+            if len(jobs) == self.config.window_size or size >= _WINDOW_BYTES:
+                yield self._open(jobs)
+                jobs, size = [], 0
+        if jobs:
+            yield self._open(jobs)
+
+    def _open(self, jobs: list[Job]) -> Window:
+        self._tally["windows"] += 1
+        return Window(jobs, [job for job in jobs if isinstance(job, ValidJob) and self._turns.join(job)])
+
+    def _render(self, window: Window) -> Window:
+        """Step 1: skip the work that the ledger shows done, and start rendering the rest."""
+        window.outputs = self.state.outputs([job.uri for job in window.free])
+        window.outcomes.update(self._rules.before_render(window.free, window.outputs))
+        if wanted := [job for job in window.free if job.offset not in window.outcomes]:
+            window.rendering = self.background.render(self.renders.render, wanted)
+        return window
+
+    def _publish(self, window: Window) -> Window:
+        """Step 2: make the intents durable, and only then start publishing."""
+        if window.rendering is None:
+            return window
+        renders, window.rendering = self.background.result(window.rendering), None
+        self._tally["render_batch_calls"] += max(rendered.attempts for rendered in renders)
+        self._tally["render_retries"] += sum(rendered.attempts - 1 for rendered in renders)
+        documents = []
+        for rendered in renders:
+            job = rendered.job
+            outcome = self._rules.after_render(rendered, window.outputs.get(job.uri))
+            if outcome.status is JobTerminalStatus.COMMITTED:
+                self.committer.prepare(job.destination)
+                window.intents.append((job, outcome))
+                documents.append(Document(job.job_id, job.target, rendered.result.pdf, rendered.sha256, job.overwrite))
+            else:
+                window.outcomes[job.offset] = outcome
+        if documents:
+            if replacing := [job.uri for job, _ in window.intents if job.overwrite]:
+                # Whatever another run has published there is announced before it is replaced.
+                self.journal.settle(self.state.intents(replacing))
+            self.journal.intend([intent for _, intent in window.intents])
+            window.publishing = self.background.publish(self.committer.commit_all, documents)
+        return window
+
+    def _collect(self, window: Window) -> Window:
+        """Step 3: wait until the objects are durable. Only then is an intent a commit."""
+        if window.publishing is None:
+            return window
+        conflicts = []
+        for (job, intent), result in zip(window.intents, self.background.result(window.publishing), strict=True):
+            if isinstance(result, CommitReceipt):
+                receipt = replace(result, revision=intent.document.revision)
+                window.outcomes[job.offset] = replace(intent, receipt=receipt)
+            elif isinstance(result, JobError):
+                window.outcomes[job.offset] = self._rules.refused_by_storage(job, intent, result)
+                if isinstance(result, OutputCommitConflictError):
+                    conflicts.append((job, intent))
+            else:
+                window.outcomes[job.offset] = _stop_at(job, result)
+        if conflicts:
+            window.outcomes.update(self._recognise(conflicts))
+        return window
+
+    def _recognise(self, conflicts: list[tuple[ValidJob, Outcome]]) -> dict[int, Outcome]:
+        """Other bytes at a key are no conflict if they are the same work, by an earlier writer or another run."""
+        refused = {job.uri: intent.document for job, intent in conflicts}
+        rivals = self.state.intents(refused)
+        self.journal.settle([rival for rival in rivals if rival.document.sha256 != refused[rival.document.uri].sha256])
+        done = self._rules.before_render([job for job, _ in conflicts], self.state.outputs(refused))
+        return {
+            job.offset: replace(done[job.offset], abandoned=intent.document)
+            for job, intent in conflicts
+            if job.offset in done
+        }
+
+    def _take_alone(self, job: Job) -> Outcome | StreamProcessorError:
+        """Decide a job that did not go with its window, now that all jobs before it are finished."""
+        if isinstance(job, RefusedJob):
+            return self._rules.dead_letter(job, job.error.spec_code, job.error)
+        assert isinstance(job, ValidJob)
+        if self._turns.repeats(job):
+            return self._rules.skipped(job)
+        if self._turns.needs_barrier(job):
+            self._barrier()
+        return self._collect(self._publish(self._render(Window([job], [job])))).outcomes[job.offset]
+
+    def _finish(self, job: Job, outcome: Outcome | StreamProcessorError) -> None:
+        """Step 4: in source order, hand the outcome to the next barrier."""
+        if isinstance(outcome, StreamProcessorError):
+            raise outcome
+        self.journal.add(outcome)
+        if isinstance(job, ValidJob):
+            self._turns.finish(job, outcome)
+        self._since_checkpoint += 1
+        if self._since_checkpoint == self.config.checkpoint_interval_jobs:
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        self._barrier()
+        self._tally["checkpoint_saves"] += bool(self._since_checkpoint)
+        self._since_checkpoint = 0
+
+    def _barrier(self) -> None:
+        self.journal.barrier()
+        self._turns.saved()
+
+    def _summary(self) -> ProcessingSummary:
+        return ProcessingSummary(
+            run_id=self.config.run_id,
+            fast_forwarded_by_checkpoint=self.journal.fast_forwarded,
+            skipped_by_idempotency=self.journal.counts[JobTerminalStatus.SKIPPED],
+            commit_receipts=self.journal.counts[JobTerminalStatus.COMMITTED],
+            dead_lettered=self.journal.counts[JobTerminalStatus.DEAD_LETTERED],
+            final_committed_offset=self.journal.checkpoint,
+            **self._tally,
+        )
+
+
+def _ahead(windows: Iterable[Window], depth: int) -> Iterator[Window]:
+    """The same windows, each held back until ``depth`` later ones have been started."""
+    started: deque[Window] = deque()
+    for window in windows:
+        started.append(window)
+        if len(started) > depth:
+            yield started.popleft()
+    while started:
+        yield started.popleft()
+
+
+def _stop_at(job: ValidJob, cause: Exception) -> StreamProcessorError:
+    error = StreamProcessorError(f"{job.where} ({job.job_id}) could not be published: {cause}")
+    error.__cause__ = cause
+    return error

@@ -1,0 +1,48 @@
+"""What one start of a run did."""
+
+import re
+from dataclasses import dataclass
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessingSummary:
+    """Each job that was read is counted once: fast-forwarded, skipped, committed or dead-lettered."""
+
+    run_id: str
+    source_read: int = 0
+    fast_forwarded_by_checkpoint: int = 0
+    skipped_by_idempotency: int = 0
+    windows: int = 0
+    render_batch_calls: int = 0
+    render_retries: int = 0
+    commit_receipts: int = 0
+    dead_lettered: int = 0
+    checkpoint_saves: int = 0
+    final_committed_offset: int = 0
+
+    def progress(self, seconds: float) -> str:
+        """A line for people who watch the run, this long after its start."""
+        skipped = self.fast_forwarded_by_checkpoint + self.skipped_by_idempotency
+        rate = (self.commit_receipts + skipped + self.dead_lettered) / max(seconds, 0.001)
+        return (
+            f"{self.commit_receipts:,} committed, {skipped:,} skipped, {self.dead_lettered:,} dead, {rate:,.0f} jobs/s"
+        )
+
+    def to_dict(self) -> dict[str, str | int]:
+        """The fields under camelCase keys."""
+        return {name[0] + name.title().replace("_", "")[1:]: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __str__(self) -> str:
+        forwarded = f" fast-forwarded={self.fast_forwarded_by_checkpoint}" if self.fast_forwarded_by_checkpoint else ""
+        return (
+            f"run {self.run_id}: read={self.source_read}{forwarded} committed={self.commit_receipts}"
+            f" dedup-skipped={self.skipped_by_idempotency} dead-lettered={self.dead_lettered}"
+            f" checkpoints={self.checkpoint_saves} final-offset={self.final_committed_offset}"
+        )
+
+
+def one_line(text: str) -> str:
+    """Job ids and messages come from data. In a terminal or a log, their control characters are shown, not obeyed."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

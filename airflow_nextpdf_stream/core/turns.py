@@ -1,0 +1,41 @@
+"""Keeps jobs with the same output from being under way together."""
+
+from collections import Counter
+
+from airflow_nextpdf_stream.core.events import JobTerminalStatus
+from airflow_nextpdf_stream.core.jobs import ValidJob
+from airflow_nextpdf_stream.core.ledger import Outcome
+
+
+class Turns:
+    """Knows the URIs of the jobs that have been read and that no barrier has passed yet."""
+
+    def __init__(self) -> None:
+        self._under_way: Counter[str] = Counter()
+        self._unsaved: dict[str, tuple[str, bool] | None] = {}
+        """For each URI, the work of the job that finished there last, if the same work again would be skipped."""
+
+    def join(self, job: ValidJob) -> bool:
+        """Whether the job has its URI to itself, and so may start at once."""
+        self._under_way[job.uri] += 1
+        return self._under_way[job.uri] == 1 and job.uri not in self._unsaved
+
+    def repeats(self, job: ValidJob) -> bool:
+        return self._unsaved.get(job.uri) == (job.key, job.overwrite)
+
+    def needs_barrier(self, job: ValidJob) -> bool:
+        """After a crash, an unsaved job at this URI would be taken again, and meet this later job's object."""
+        return job.uri in self._unsaved
+
+    def finish(self, job: ValidJob, outcome: Outcome) -> None:
+        self._under_way[job.uri] -= 1
+        if not self._under_way[job.uri]:
+            del self._under_way[job.uri]
+        by_mark = (
+            outcome.status is JobTerminalStatus.SKIPPED and not outcome.attempts and job.failed_at_revision is None
+        )
+        done = by_mark or outcome.status is JobTerminalStatus.COMMITTED
+        self._unsaved[job.uri] = (job.key, job.overwrite) if done else None
+
+    def saved(self) -> None:
+        self._unsaved.clear()
