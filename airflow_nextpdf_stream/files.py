@@ -53,6 +53,16 @@ def create_file(path: StrPath, content: bytes) -> bool:
     return created
 
 
+def make_folders(path: StrPath) -> None:
+    """Create a folder and those above it, durably."""
+    path = os.path.abspath(path)
+    parent = os.path.dirname(path)
+    if not os.path.isdir(parent):
+        make_folders(parent)
+    os.makedirs(path, exist_ok=True)
+    sync_paths([parent])
+
+
 def sync_paths(paths: Iterable[StrPath]) -> None:
     """Make files' contents, or folders' entries, durable."""
     for path in paths:

@@ -31,8 +31,14 @@ class NewObject(NamedTuple):
 
 
 @runtime_checkable
-class BatchingClient(Protocol):
-    """A client for which many creates together cost less than each alone."""
+class FolderClient(Protocol):
+    """What a client on a filesystem adds. There, many creates together cost less than each alone."""
 
-    def put_all_if_absent(self, objects: Sequence[NewObject]) -> Sequence[bool | Exception]:
-        """``put_if_absent`` for each object in order, with what it would raise in place of its answer."""
+    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception]:
+        """``put_if_absent``, or ``put``, for each object in order, with what it would raise in place of its answer."""
+
+    def flush(self, found: Sequence[tuple[str, str]]) -> None:
+        """Make these containers' keys durable: their writer may have died just after giving them their names."""
+
+    def sweep(self, container: str) -> None:
+        """Remove temporary files, those of killed processes too."""

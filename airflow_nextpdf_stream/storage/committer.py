@@ -1,0 +1,206 @@
+"""Publishing a document once, on top of a destination's atomic create-if-absent."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
+from airflow_nextpdf_stream.core.errors import (
+    CommitIntegrityError,
+    JobError,
+    OutputCommitConflictError,
+    StorageError,
+    TransientStorageError,
+    UnsupportedTargetError,
+)
+from airflow_nextpdf_stream.core.events import CommitReceipt
+from airflow_nextpdf_stream.core.ports import Document
+from airflow_nextpdf_stream.core.targets import RESERVED_PREFIX, Destination, OutputObjectKey, safe_key
+from airflow_nextpdf_stream.storage.client import FolderClient, NewObject, ObjectStorageClient
+
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
+
+CREATE_ROUNDS = 5
+PARALLEL_CALLS = 64
+PROBE_NAME = f"{RESERVED_PREFIX}-probe"
+_PATIENCE = RetryPolicy(max_attempts=10, base_delay_ms=50, max_delay_ms=8000)
+"""About 20 seconds in all, which rides out S3's 503s while it scales a prefix."""
+
+
+class ObjectStorageCommitter:
+    """Commits documents through a client. Use it as a context manager, or ``close`` it, to end its threads."""
+
+    def __init__(self, client: ObjectStorageClient, scheme: str, clock: Clock | None = None) -> None:
+        self.scheme = scheme
+        self.durable = bool(getattr(client, "durable", False))
+        self._client = client
+        self._folders = client if isinstance(client, FolderClient) else None
+        # In a folder one key can shut out another (a.pdf and a.pdf/b.pdf), so there the windows keep their order.
+        self.concurrency = 1 if self._folders else 3
+        self._clock = clock or SystemClock()
+        self._threads = ThreadPoolExecutor(PARALLEL_CALLS, "nextpdf-commit")
+        self._prepared: set[Destination] = set()
+        self._closed = False
+
+    def commit(
+        self, job_id: str | None, target: OutputObjectKey, data: bytes, sha256: str, overwrite: bool = False
+    ) -> CommitReceipt:
+        """Put these bytes at the target. Identical bytes there are a no-op, and other bytes a conflict."""
+        [result] = self.commit_all([Document(job_id, target, data, sha256, overwrite)])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def commit_all(self, documents: Sequence[Document]) -> Sequence[CommitReceipt | Exception]:
+        results: dict[OutputObjectKey, CommitReceipt | Exception] = {}
+        waiting = [self._checked(document) for document in documents]
+        for _ in range(CREATE_ROUNDS):
+            waiting = self._round(waiting, results)
+            if not waiting:
+                break
+        for document in waiting:
+            results[document.target] = StorageError(
+                f"{document.target.uri} was taken and then gone {CREATE_ROUNDS} times; find what is deleting it"
+            )
+        return [results[document.target] for document in documents]
+
+    def sha_of_all(self, targets: Sequence[OutputObjectKey]) -> Sequence[str | Exception | None]:
+        digests = self._each(self._sha_of, targets)
+        if self._folders:
+            self._folders.flush(
+                [(t.container, t.key) for t, d in zip(targets, digests, strict=True) if isinstance(d, str)]
+            )
+        return [None if isinstance(digest, JobError) else digest for digest in digests]
+
+    def prepare(self, destination: Destination) -> None:
+        """Refuse a bucket whose server takes a conditional write for a plain one, as several do."""
+        if destination in self._prepared or self._folders or not self.durable:
+            return
+        key = destination.prefix + PROBE_NAME
+        if self._create_probe(destination.container, key) and self._create_probe(destination.container, key):
+            raise StorageError(
+                f"the server of {destination.uri} overwrote an object in spite of a conditional write, so documents"
+                " there could be clobbered; use a server that honours conditional writes, or a folder"
+            )
+        self._prepared.add(destination)
+
+    def sweep(self, destination: Destination) -> None:
+        if self._folders:
+            self._folders.sweep(destination.container)
+
+    def close(self) -> None:
+        self._closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def __enter__(self) -> "ObjectStorageCommitter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} on {type(self._client).__name__}"
+
+    def _round(
+        self, documents: list[Document], results: dict[OutputObjectKey, CommitReceipt | Exception]
+    ) -> list[Document]:
+        """Create first, and look only where that fails, so a new document costs one request. Returns the unsettled."""
+        taken, stale, vanished = [], [], []
+        for document, created in self._write(documents, replace=False):
+            if created is False:
+                taken.append(document)
+            else:
+                results[document.target] = (
+                    created if isinstance(created, Exception) else _receipt(document, reused=False)
+                )
+        # What is at a taken key may be ours, from a try whose reply was lost. Its digest tells.
+        for document, found in zip(taken, self._each(self._sha_of, [d.target for d in taken]), strict=True):
+            if found is None:
+                vanished.append(document)
+            elif isinstance(found, Exception):
+                results[document.target] = found
+            elif found == document.sha256:
+                results[document.target] = _receipt(document, reused=True)
+            elif document.overwrite:
+                stale.append(document)
+            else:
+                results[document.target] = OutputCommitConflictError(
+                    f"another document is at {document.target.uri}; choose another output, or set overwrite"
+                )
+        for document, replaced in self._write(stale, replace=True):
+            results[document.target] = replaced if isinstance(replaced, Exception) else _receipt(document, reused=False)
+        return vanished
+
+    def _write(self, documents: list[Document], replace: bool) -> list[tuple[Document, bool | Exception]]:
+        objects = [NewObject(d.target.container, d.target.key, d.data, d.sha256) for d in documents]
+        write = self._replace if replace else self._create
+        if self._folders is None:
+            answers = self._each(write, objects)
+        else:
+            answers = [
+                _caught(write, new) if isinstance(answer, TransientStorageError) else answer
+                for new, answer in zip(objects, self._folders.put_all(objects, replace), strict=True)
+            ]
+        return list(zip(documents, answers, strict=True))
+
+    def _create(self, new: NewObject) -> bool:
+        return self._patiently(lambda: self._client.put_if_absent(*new))
+
+    def _replace(self, new: NewObject) -> bool:
+        def put() -> bool:
+            try:
+                self._client.put(*new)
+            except TransientStorageError:
+                if self._client.sha_of(new.container, new.key) != new.sha256:
+                    raise
+            return True
+
+        return self._patiently(put)
+
+    def _sha_of(self, target: OutputObjectKey) -> str | None:
+        self._check_scheme(target)
+        return self._patiently(lambda: self._client.sha_of(target.container, target.key))
+
+    def _create_probe(self, container: str, key: str) -> bool:
+        data = f"Shows that this bucket honours conditional writes. Safe to delete. {secrets.token_hex(8)}\n".encode()
+        return self._create(NewObject(container, key, data, hashlib.sha256(data).hexdigest()))
+
+    def _patiently(self, call: Callable[[], _Made]) -> _Made:
+        attempt = 1
+        while True:
+            try:
+                return call()
+            except TransientStorageError as error:
+                if attempt == _PATIENCE.max_attempts or self._closed:
+                    raise StorageError(f"{error} (tried {attempt} times)") from error
+            self._clock.sleep(_PATIENCE.delay_after(attempt))
+            attempt += 1
+
+    def _each(self, work: Callable[[_Given], _Made], items: Sequence[_Given]) -> list[_Made | Exception]:
+        spread = map if self._folders or len(items) == 1 else self._threads.map
+        return list(spread(lambda item: _caught(work, item), items))
+
+    def _checked(self, document: Document) -> Document:
+        self._check_scheme(document.target)
+        safe_key(document.target.key)
+        if hashlib.sha256(document.data).hexdigest() != document.sha256:
+            raise CommitIntegrityError(f"the digest given for job {document.job_id} is not that of its bytes")
+        return document
+
+    def _check_scheme(self, target: OutputObjectKey) -> None:
+        if target.scheme != self.scheme:
+            raise UnsupportedTargetError(f"this committer writes to {self.scheme}://, not to {target.uri}")
+
+
+def _caught(work: Callable[[_Given], _Made], item: _Given) -> _Made | Exception:
+    try:
+        return work(item)
+    except Exception as error:
+        return error
+
+
+def _receipt(document: Document, reused: bool) -> CommitReceipt:
+    return CommitReceipt(document.target.uri, document.sha256, len(document.data), reused)

@@ -1,0 +1,159 @@
+"""A folder as a destination. The container is the folder's absolute path."""
+
+import errno
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+
+from airflow_nextpdf_stream import files
+from airflow_nextpdf_stream.core.errors import (
+    JobError,
+    OutputRejectedError,
+    StorageError,
+    TransientStorageError,
+    UnsafeOutputError,
+)
+from airflow_nextpdf_stream.core.targets import RESERVED_PREFIX
+from airflow_nextpdf_stream.storage.client import NewObject
+
+STAGING = f"{RESERVED_PREFIX}-staging"
+_OPEN_FILES = 64
+
+_BELOW_A_FILE = "lies below a file"
+_BAD_KEY = {
+    errno.ENAMETOOLONG: "is too long for this filesystem",
+    errno.EISDIR: "names a folder",
+    errno.ENOTDIR: _BELOW_A_FILE,
+    errno.EEXIST: _BELOW_A_FILE,
+    errno.ELOOP: "runs into a loop of symlinks",
+    errno.EILSEQ: "has a character that this filesystem refuses",
+}
+_FIXES = {
+    errno.ENOSPC: "free some space",
+    errno.EDQUOT: "free some space, or raise the quota",
+    errno.EACCES: "give this user access to the folder",
+    errno.EROFS: "mount the volume for writing",
+    errno.EXDEV: "keep the destination on one filesystem",
+} | dict.fromkeys(files.NO_HARD_LINKS, "use a filesystem with hard links, or write to the bucket itself")
+
+
+class LocalObjectStorageClient:
+    """Writes each document in a staging folder, syncs it, and links it into place."""
+
+    durable = True
+
+    def sha_of(self, container: str, key: str) -> str | None:
+        path = _inside(container, key, key)
+        try:
+            # Without O_NONBLOCK, a named pipe at the key would hold the run for ever.
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+                if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                    raise OutputRejectedError(f"the output {key!r} names a special file; choose another")
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except FileNotFoundError:
+            if os.path.islink(os.path.join(container, key)):
+                raise OutputRejectedError(f"the output {key!r} is a symlink to nothing; remove it") from None
+            return None
+        except OSError as error:
+            raise _explained(error, container, key) from error
+
+    def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
+        return _answer(self.put_all([NewObject(container, key, data, sha256)], replace=False))
+
+    def put(self, container: str, key: str, data: bytes, sha256: str) -> None:
+        _answer(self.put_all([NewObject(container, key, data, sha256)], replace=True))
+
+    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception]:
+        answers: list[bool | Exception] = []
+        for start in range(0, len(objects), _OPEN_FILES):
+            for container, batch in groupby(objects[start : start + _OPEN_FILES], lambda new: new.container):
+                answers += _write(container, list(batch), _replace if replace else files.link_if_absent)
+        return answers
+
+    def flush(self, found: Sequence[tuple[str, str]]) -> None:
+        for folder in _up_to("/", {os.path.dirname(os.path.join(container, key)) for container, key in found}):
+            # A folder that this user cannot write to has no new entry of ours.
+            if found and os.access(folder, os.R_OK | os.W_OK):
+                try:
+                    files.sync_paths([folder])
+                except OSError as error:
+                    raise _explained(error, folder, None) from error
+
+    def sweep(self, container: str) -> None:
+        """Another run may be staging files here too. It finds them gone, and writes them again."""
+        shutil.rmtree(os.path.join(container, STAGING), ignore_errors=True)
+
+
+def _write(root: str, objects: list[NewObject], place: Callable[[str, str], bool]) -> list[bool | Exception]:
+    answers: list[bool | Exception] = []
+    folders: dict[str, str] = {}
+    try:
+        with files.staged(_staging_folder(root), [new.data for new in objects]) as sources:
+            for new, source in zip(objects, sources, strict=True):
+                parent, _, name = new.key.rpartition("/")
+                try:
+                    if parent not in folders:
+                        folder = _inside(root, parent, new.key)
+                        os.makedirs(folder, exist_ok=True)
+                        folders[parent] = folder
+                    answers.append(place(source, os.path.join(folders[parent], name)))
+                except JobError as error:
+                    answers.append(error)
+                except OSError as error:
+                    answers.append(_explained(error, root, new.key))
+            # Also where the file was there already: whoever linked it may have died before this step.
+            files.sync_paths(_up_to(os.path.realpath(root), folders.values()))
+    except OSError as error:
+        return [_explained(error, root, None)] * len(objects)
+    return answers
+
+
+def _replace(source: str, target: str) -> bool:
+    os.replace(source, target)
+    return True
+
+
+def _staging_folder(root: str) -> str:
+    folder = os.path.join(root, STAGING)
+    if os.path.islink(folder):
+        raise OSError(errno.ELOOP, f"{STAGING} is a symlink")
+    if not os.path.isdir(folder):
+        files.make_folders(folder)
+    return folder
+
+
+def _inside(root: str, relative: str, key: str) -> str:
+    root = os.path.realpath(root)
+    path = os.path.realpath(os.path.join(root, relative))
+    if path != root and not path.startswith(root.rstrip("/") + "/"):
+        raise UnsafeOutputError(f"the output {key!r} leaves the destination through a symlink")
+    return path
+
+
+def _up_to(root: str, folders: Iterable[str]) -> set[str]:
+    """These folders, and all between them and the root: a new folder lasts only once its parent is synced."""
+    chain = {root}
+    for folder in folders:
+        while folder and folder not in chain:
+            chain.add(folder)
+            folder = os.path.dirname(folder)
+    return chain
+
+
+def _explained(error: OSError, root: str, key: str | None) -> Exception:
+    code = error.errno or 0
+    if key is not None and code in _BAD_KEY:
+        return OutputRejectedError(f"the output {key[:200]!r} {_BAD_KEY[code]}; choose another")
+    if code in (errno.ENOENT, errno.ESTALE):
+        return TransientStorageError(f"a file being written in {root} was removed")
+    return StorageError(f"cannot use {root}: {error.strerror}; {_FIXES.get(code, 'mend that')}, then run again")
+
+
+def _answer(answers: Sequence[bool | Exception]) -> bool:
+    [answer] = answers
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
