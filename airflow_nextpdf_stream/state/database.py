@@ -1,0 +1,104 @@
+"""The ledger in SQLite or PostgreSQL."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import URL, Connection, exc, make_url
+
+from airflow_nextpdf_stream import files
+from airflow_nextpdf_stream.core.clock import RetryPolicy
+from airflow_nextpdf_stream.core.errors import SettingsError, StateError
+from airflow_nextpdf_stream.state.databases import Database, Postgres, Sqlite, prepare
+from airflow_nextpdf_stream.state.store import Ledger, P, Step, T
+
+_RECONNECT = RetryPolicy(max_attempts=6, base_delay_ms=100, max_delay_ms=2000)
+
+
+class DatabaseStateStore(Ledger):
+    """Takes the path of a SQLite file, or a SQLAlchemy URL. The tables are created on first use."""
+
+    durable = True
+
+    def __init__(self, location: str | os.PathLike[str] | URL) -> None:
+        url = database_url(location)
+        self._name = url.database if url.get_backend_name() == "sqlite" else str(url.set(query={}))
+        with explained(self):
+            self._open(_database(url))
+
+    def _open(self, database: Database) -> None:
+        self._database = database
+        try:
+            prepare(database)
+        except BaseException:
+            database.close()
+            raise
+
+    def _read(self, query: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(self._database.reading, lambda db: query(db, *args, **kwargs))
+
+    def _write(self, change: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(self._database.writing, lambda db: change(db, *args, **kwargs))
+
+    def _run(self, connect: Callable[[], AbstractContextManager[Connection]], step: Callable[[Connection], T]) -> T:
+        """Rides out a dropped connection. Any step may be repeated, even one whose commit went through."""
+        attempt = 1
+        with explained(self):
+            while True:
+                try:
+                    with connect() as db:
+                        return step(db)
+                except exc.DBAPIError as error:
+                    reconnecting = attempt > 1 and isinstance(error, exc.OperationalError)
+                    if attempt == _RECONNECT.max_attempts or not (error.connection_invalidated or reconnecting):
+                        raise
+                time.sleep(_RECONNECT.delay_after(attempt))
+                attempt += 1
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._name})"
+
+
+@contextmanager
+def explained(store: Ledger) -> Iterator[None]:
+    """Report a failure in the driver's own words, without the statement and its parameters."""
+    try:
+        yield
+    except (exc.DBAPIError, sqlite3.Error, OSError) as error:
+        cause = " ".join(str(error.orig if isinstance(error, exc.DBAPIError) else error).split())
+        fix = "free some space" if "full" in cause or "No space" in cause else "mend that"
+        raise StateError(f"{store} failed: {cause}; {fix}, then run again") from None
+
+
+def database_url(location: str | os.PathLike[str] | URL) -> URL:
+    if not isinstance(location, URL) and "://" not in str(location):
+        return URL.create("sqlite", database=os.fspath(location))
+    try:
+        url = location if isinstance(location, URL) else make_url(str(location))
+    except (exc.ArgumentError, ValueError):
+        raise SettingsError("the state's URL cannot be read; write it like postgresql://user:secret@host/db") from None
+    if "@" in f"{url.host}":
+        raise SettingsError("the password in the state's URL has an '@'; write it as %40")
+    return url
+
+
+def _database(url: URL) -> Database:
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return Postgres(url)
+    if url.get_backend_name() != "sqlite":
+        raise SettingsError(
+            f"state cannot be kept in {url.get_backend_name()}://; use PostgreSQL, a .db file or a folder"
+        )
+    if url.database in (None, "", ":memory:"):
+        raise SettingsError(
+            "state in memory is lost with the process; give a file, or use InMemoryStateStore in a test"
+        )
+    path = os.path.abspath(str(url.database))
+    if not os.path.isdir(os.path.dirname(path)):
+        files.make_folders(os.path.dirname(path))
+    return Sqlite(os.path.realpath(path))

@@ -1,0 +1,14 @@
+"""The ledger in memory, for tests."""
+
+from airflow_nextpdf_stream.state.database import DatabaseStateStore
+from airflow_nextpdf_stream.state.databases import Sqlite
+
+
+class InMemoryStateStore(DatabaseStateStore):
+    """Follows the same rules as the other stores. It is not durable, so ``crash_safe`` refuses it."""
+
+    durable = False
+
+    def __init__(self) -> None:
+        self._name = ""
+        self._open(Sqlite(None))
