@@ -1,0 +1,57 @@
+"""A worker process: ``python -m airflow_nextpdf_stream.render.worker SOCKET PARENT MEMORY_BYTES``."""
+
+import ctypes
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from airflow_nextpdf_stream.render.channel import Channel
+from airflow_nextpdf_stream.render.engine import Order
+from airflow_nextpdf_stream.render.renderer import Renderer
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(descriptor: int, parent: int, memory_bytes: int) -> None:
+    _die_with(parent)
+    # A lower hard limit stands. macOS accepts this limit and does not enforce it.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    # A program that a template starts must not keep the channel open after this process has died.
+    os.set_inheritable(descriptor, False)
+    # Rendering makes many short-lived objects and few cycles.
+    gc.set_threshold(20_000)
+    channel = Channel(socket.socket(fileno=descriptor))
+    with suppress(EOFError, ConnectionError):
+        renderer = Renderer(channel.receive(RenderSettings))
+        channel.send(True)
+        while True:
+            for order in channel.receive(list[Order]):
+                channel.send(order.fill(renderer))
+
+
+def _die_with(parent: int) -> None:
+    """Even in the middle of a render. An orphan would keep an Airflow task's sockets open, and the task running."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+
+
+def _watch(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    serve(*map(int, sys.argv[1:]))
