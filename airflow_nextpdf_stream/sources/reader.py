@@ -5,7 +5,7 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import IO, cast
 
@@ -37,7 +37,7 @@ def read_source(
     source: str | os.PathLike[str] | Iterable[object],
     options: SourceOptions = _DEFAULTS,
     buckets: Callable[[str], BucketReader] | None = None,
-) -> Iterator[SourceRecord]:
+) -> Generator[SourceRecord, None, None]:
     """The records of a file, a glob or an iterable, without the blank ones. Nothing is read until it is asked for.
 
     A record that is no job comes as an ``InvalidRecord``. A source that is missing or breaks off raises

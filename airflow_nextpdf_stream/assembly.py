@@ -1,0 +1,143 @@
+"""Settings in, a wired processor out: the one place that the operator and the command line both call."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from airflow_nextpdf_stream.core.clock import SystemClock
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.ports import StateStore
+from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
+from airflow_nextpdf_stream.core.summary import ProcessingSummary
+from airflow_nextpdf_stream.core.targets import Destination
+from airflow_nextpdf_stream.core.verify import Verification
+from airflow_nextpdf_stream.render.pool import DEFAULT_MEMORY_MIB, DEFAULT_TIMEOUT_SECONDS, ProcessPoolRenderEngine
+from airflow_nextpdf_stream.render.settings import RenderSettings
+from airflow_nextpdf_stream.sources import BucketReader, SourceOptions, read_source
+from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
+
+Source = str | os.PathLike[str] | Iterable[object]
+Clients = Callable[[str], Any]
+"""Gives the SDK client for ``s3`` or ``gs``."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSettings:
+    config: StreamProcessorConfig
+    reading: SourceOptions = field(default_factory=SourceOptions)
+    rendering: RenderSettings = field(default_factory=RenderSettings)
+    workers: int | None = None
+    timeout: float = DEFAULT_TIMEOUT_SECONDS
+    memory_mib: int = DEFAULT_MEMORY_MIB
+    upload_args: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Stream:
+    run: Callable[[], ProcessingSummary]
+    stop: Callable[[], None]
+    """Makes ``run`` save what is finished and raise. Safe in a signal handler."""
+
+
+@contextmanager
+def open_stream(
+    source: Source,
+    settings: StreamSettings,
+    state: StateStore,
+    clients: Clients,
+    *,
+    source_clients: Clients | None = None,
+    probe: Callable[[ProcessingSummary], object] | None = None,
+) -> Iterator[Stream]:
+    """A run that is ready to start. Leaving the block ends its workers."""
+    config = settings.config
+    if config.destination is None:
+        raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
+    reading = replace(settings.reading, max_record_bytes=config.max_record_bytes)
+    with (
+        ProcessPoolRenderEngine(settings.rendering, settings.workers, settings.timeout, settings.memory_mib) as engine,
+        committer_for(Destination.parse(config.destination).scheme, clients, settings.upload_args) as committer,
+        closing(read_source(source, reading, partial(bucket_reader, clients=source_clients or clients))) as records,
+    ):
+        processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
+        yield Stream(partial(processor.process, records, config), processor.stop)
+
+
+@contextmanager
+def open_verification(
+    state: StateStore, clients: Clients, run_id: str | None = None, repair: bool = False
+) -> Iterator[Verification]:
+    with ExitStack() as stack:
+        committers = cache(lambda scheme: stack.enter_context(committer_for(scheme, clients)))
+        yield Verification(state, committers, run_id, repair)
+
+
+def absolute_destination(destination: str | os.PathLike[str]) -> str:
+    """One spelling for each place, since the ledger knows a document by its URI."""
+    text = os.fspath(destination)
+    if not text.strip():
+        raise SettingsError("the destination is empty; give a folder, s3://bucket/prefix or gs://bucket/prefix")
+    if "://" in text and not text.startswith("file://"):
+        return Destination.parse(text).uri
+    return os.path.realpath(os.path.expanduser(text.removeprefix("file://")))
+
+
+def render_settings(
+    templates: str | os.PathLike[str] | None, fonts: Sequence[str | os.PathLike[str]] = (), base: Path = Path()
+) -> RenderSettings:
+    """Check these paths, relative ones under ``base``, before a mistake in one can dead-letter every job."""
+    folder = None if templates is None else (base / os.path.expanduser(templates)).resolve()
+    if folder and not folder.is_dir():
+        raise SettingsError(f"the templates folder {folder} does not exist; correct its path")
+    files = [(base / os.path.expanduser(font)).resolve() for font in fonts]
+    for file in files:
+        if not file.is_file():
+            raise SettingsError(f"the font {file} does not exist; correct its path")
+    return RenderSettings(templates=str(folder) if folder else None, fonts=tuple(map(str, files)))
+
+
+def committer_for(
+    scheme: str, clients: Clients, upload_args: Mapping[str, Any] | None = None
+) -> ObjectStorageCommitter:
+    if scheme == "s3":
+        from airflow_nextpdf_stream.storage.s3 import S3ObjectStorageClient
+
+        return ObjectStorageCommitter(S3ObjectStorageClient(clients(scheme), upload_args), scheme)
+    if scheme == "gs":
+        from airflow_nextpdf_stream.storage.gcs import GcsObjectStorageClient
+
+        return ObjectStorageCommitter(GcsObjectStorageClient(clients(scheme), upload_args), scheme)
+    if scheme != "file":
+        raise SettingsError(f"documents cannot be published to {scheme}://; use a folder, s3:// or gs://")
+    if upload_args:
+        raise SettingsError("upload_args are for buckets, and the destination is a folder; leave them out")
+    from airflow_nextpdf_stream.storage.local import LocalObjectStorageClient
+
+    return ObjectStorageCommitter(LocalObjectStorageClient(), scheme)
+
+
+def bucket_reader(scheme: str, clients: Clients) -> BucketReader:
+    from airflow_nextpdf_stream.sources.gcs import GcsReader
+    from airflow_nextpdf_stream.sources.s3 import S3Reader
+
+    return S3Reader(clients(scheme)) if scheme == "s3" else GcsReader(clients(scheme))
+
+
+def licensed_watermark(watermark: str | None, public_key: str | None, license: str | None) -> str | None:  # noqa: A002
+    """The watermark of a run. A deployment enforces licences by configuring a public key, as PEM text or its file."""
+    if not public_key:
+        return watermark
+    from airflow_nextpdf_stream.render.licensing import EntitlementEvaluator
+
+    try:
+        pem = public_key if "-----BEGIN" in public_key else Path(public_key).read_bytes()
+    except OSError as error:
+        raise SettingsError(f"the public key for licences is neither PEM text nor a file: {error.strerror}") from None
+    return both_watermarks(EntitlementEvaluator(pem).watermark_for(license, SystemClock().now()), watermark)

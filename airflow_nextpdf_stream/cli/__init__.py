@@ -1,0 +1,45 @@
+"""The ``nextpdf-stream`` command. Each command imports what it needs when it runs, so that all start quickly."""
+
+import logging
+import sys
+
+import typer
+
+from airflow_nextpdf_stream.cli import licenses, maintenance, reports, running
+from airflow_nextpdf_stream.cli.console import Exit, complain
+from airflow_nextpdf_stream.core.errors import NextPdfStreamError, SettingsError
+
+app = typer.Typer(
+    help="Turn a stream of jobs into PDFs, and publish each exactly once.",
+    epilog="Exit status: 0 done; 1 stopped, safe to run again; 2 wrong usage or settings; 3 done, with dead letters.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A traceback with local variables could show a password.
+    pretty_exceptions_enable=False,
+)
+for command in (
+    running.run,
+    running.preview,
+    running.copy_template,
+    reports.status,
+    reports.events,
+    reports.dead_letters,
+    maintenance.relay,
+    maintenance.requeue,
+    maintenance.verify,
+    maintenance.prune,
+):
+    app.command()(command)
+app.add_typer(licenses.app, name="license")
+
+
+def main() -> None:
+    own_log = logging.getLogger("airflow_nextpdf_stream")
+    own_log.addHandler(logging.StreamHandler())
+    own_log.setLevel(logging.INFO)
+    try:
+        app(prog_name="nextpdf-stream")
+    except NextPdfStreamError as error:
+        complain(f"error: {error}")
+        sys.exit(Exit.USAGE if isinstance(error, SettingsError) else Exit.STOPPED)

@@ -1,0 +1,3 @@
+from airflow_nextpdf_stream.cli import main
+
+main()

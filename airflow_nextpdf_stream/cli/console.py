@@ -1,0 +1,75 @@
+"""What the commands share: their exit statuses, their common options, and printing."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.manifest import encode_json
+from airflow_nextpdf_stream.core.summary import one_line
+
+if TYPE_CHECKING:
+    from airflow_nextpdf_stream.state.store import Ledger
+
+DEFAULT_STATE = ".nextpdf-stream/state.db"
+
+State = Annotated[
+    str,
+    typer.Option(
+        "--state", envvar="NEXTPDF_STREAM_STATE", metavar="WHERE", help="A .db file, a folder or a PostgreSQL URL."
+    ),
+]
+RunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Only this run.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+class Exit(IntEnum):
+    STOPPED = 1
+    USAGE = 2
+    DIFFERENCES = 3
+
+
+def say(text: object) -> None:
+    print(one_line(str(text)))
+
+
+def say_json(value: object) -> None:
+    sys.stdout.buffer.write(encode_json(value) + b"\n")
+
+
+def complain(text: object) -> None:
+    print(one_line(str(text)), file=sys.stderr)
+
+
+@contextmanager
+def existing_state(location: str, run_id: str | None = None) -> Iterator["Ledger"]:
+    """A mistyped location or run id is an error, not an empty report."""
+    from airflow_nextpdf_stream.state.locations import open_state
+
+    with open_state(location, create=False) as state:
+        if run_id is not None and run_id not in state.run_ids():
+            raise SettingsError(f"{state} has no run {run_id!r}; 'nextpdf-stream status' lists its runs")
+        yield state
+
+
+@contextmanager
+def stopping_on_signals(stop: Callable[[], object]) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM asks for a clean stop. A second one kills, which is safe too."""
+    signals = (signal.SIGINT, signal.SIGTERM)
+
+    def handle(*_: object) -> None:
+        stop()
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+
+    before = [signal.signal(number, handle) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)

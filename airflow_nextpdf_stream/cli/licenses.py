@@ -1,0 +1,49 @@
+"""The ``license`` commands, for those who offer this as a service."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from airflow_nextpdf_stream.cli.console import say
+from airflow_nextpdf_stream.core.clock import parse_moment
+from airflow_nextpdf_stream.core.errors import SettingsError
+
+app = typer.Typer(help="Issue licences, if you offer this as a service.", no_args_is_help=True, rich_markup_mode=None)
+
+KeyFile = Annotated[Path, Option(metavar="FILE", help="A PEM file.")]
+
+
+@app.command()
+def keygen(private_key: KeyFile, public_key: KeyFile) -> None:
+    """Make a pair of keys. Keep the private one; deployments get the public one."""
+    from airflow_nextpdf_stream.render.licensing import generate_keys
+
+    for path in (private_key, public_key):
+        if path.exists():
+            raise SettingsError(f"{path} exists, and licences may depend on it; choose another name")
+    for path, pem, mode in zip((private_key, public_key), generate_keys(), (0o600, 0o644), strict=True):
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "w") as file:
+                file.write(pem)
+        except OSError as error:
+            raise SettingsError(f"cannot create {path}: {error.strerror}") from None
+
+
+@app.command()
+def issue(
+    private_key: KeyFile,
+    to: Annotated[str, Option("--to", metavar="NAME", help="The licensee.")],
+    expires: Annotated[str, Option(metavar="DATE", help="Like 2027-07-01, in UTC unless it has an offset.")],
+    evaluation: Annotated[bool, Option("--evaluation", help="Its documents are watermarked.")] = False,
+) -> None:
+    """Print a licence."""
+    from airflow_nextpdf_stream.render.licensing import issue_license
+
+    try:
+        key = private_key.read_bytes()
+    except OSError as error:
+        raise SettingsError(f"cannot read {private_key}: {error.strerror}") from None
+    say(issue_license(key, to, parse_moment(expires), evaluation=evaluation))

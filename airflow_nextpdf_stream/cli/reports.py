@@ -1,0 +1,53 @@
+"""The commands that show the ledger: ``status``, ``events`` and ``dead-letters``."""
+
+from typing import Annotated
+
+import msgspec
+from typer import Option
+
+from airflow_nextpdf_stream.cli.console import DEFAULT_STATE, Json, RunId, State, existing_state, say, say_json
+
+
+def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+    """Show each run's progress, open dead letters and undelivered events."""
+    with existing_state(state, run_id) as ledger:
+        for run in filter(None, map(ledger.status, ledger.run_ids() if run_id is None else [run_id])):
+            if as_json:
+                say_json(msgspec.to_builtins(run) | {"finished": run.finished})
+                continue
+            say(
+                f"run {run.run_id}: {'finished' if run.finished else 'unfinished'}, committed={run.committed}"
+                f" open-dead-letters={run.open_dead_letters} pending-events={run.pending_events}"
+                f" parked-events={run.parked_events}"
+            )
+            for shard in run.shards:
+                say(
+                    f"  shard {shard.shard}/{run.shard_count}: checkpoint={shard.progress.checkpoint}"
+                    f" {'finished' if shard.finished else 'last wrote'} at {shard.updated_at}"
+                )
+
+
+def events(
+    run_id: RunId = None,
+    state: State = DEFAULT_STATE,
+    parked: Annotated[bool, Option("--parked", help="Only those that a sink has rejected.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the events, delivered or not, oldest first."""
+    with existing_state(state, run_id) as ledger:
+        for event, delivery, reason in ledger.events(run_id, "parked" if parked else None):
+            if as_json:
+                say_json(event)
+            else:
+                detail = event.receipt.uri if event.receipt else event.error_message or event.job_id
+                say(f"{event.occurred_at} {delivery} {event.event_id} {detail}" + (f" ({reason})" if reason else ""))
+
+
+def dead_letters(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+    """List the open dead letters, each with its line and cause."""
+    with existing_state(state, run_id) as ledger:
+        for letter in ledger.dead_letters(run_id):
+            if as_json:
+                say_json(letter)
+            else:
+                say(f"run {letter.run_id}: {letter.error_code} {letter.error_message}")
