@@ -23,7 +23,8 @@ MONOSPACE = ("fimo", "fimbo", "fimo", "fimbo")
 # Unicode's Default_Ignorable_Code_Point, which is drawn as nothing whether or not a font has it.
 _IGNORABLE = (
     (0xAD, 0xAD), (0x34F, 0x34F), (0x61C, 0x61C), (0x17B4, 0x17B5), (0x180B, 0x180F), (0x200B, 0x200F),
-    (0x202A, 0x202E), (0x2060, 0x206F), (0xFE00, 0xFE0F), (0xFEFF, 0xFEFF), (0xE0000, 0xE01EF),
+    (0x202A, 0x202E), (0x2060, 0x206F), (0x3164, 0x3164), (0xFE00, 0xFE0F), (0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0),
+    (0xE0000, 0xE01EF),
 )  # fmt: skip
 INVISIBLE = frozenset(chr(code) for first, last in _IGNORABLE for code in range(first, last + 1))
 _SPACING = frozenset("\t\n\v\f\r\x85\u2028\u2029")
@@ -64,6 +65,10 @@ class Font:
         return str(self.face.get_name(names.TYPOGRAPHIC_FAMILY) or self.face.get_name(names.FONT_FAMILY) or "Font")
 
     @cached_property
+    def bold(self) -> bool:
+        return bool(hb.Font(self.face).get_style_value(hb.StyleTag.WEIGHT) >= 600)
+
+    @cached_property
     def _codes(self) -> Any:
         return self.face.unicodes
 
@@ -94,8 +99,8 @@ def font(source: str | Path) -> Font:
 def font_list(settings: RenderSettings, *, bold: bool = False, italic: bool = False) -> tuple[Font, ...]:
     """The fonts for one style: Noto Sans, FiraGO, the ``cjk`` extra's, the symbol fonts, then the run's own."""
     style = bold + 2 * italic
-    sources = (_NOTO_SANS[style], _FIRA_GO[style], *_cjk_fonts(), *_SYMBOLS, *map(Path, settings.fonts))
-    return tuple(map(font, sources))
+    packaged = map(font, (_NOTO_SANS[style], _FIRA_GO[style], *_cjk_fonts(), *_SYMBOLS))
+    return (*packaged, *sorted((font(Path(name)) for name in settings.fonts), key=lambda own: own.bold != bold))
 
 
 def all_fonts(settings: RenderSettings) -> tuple[Font, ...]:

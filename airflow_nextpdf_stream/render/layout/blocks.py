@@ -1,0 +1,345 @@
+"""The blocks of a layout, other than tables. A block is made once, and lays out the values of each job.
+
+Lengths are whole hundredths of a point.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.layout import barcodes
+from airflow_nextpdf_stream.render.layout.pictures import Pictures
+from airflow_nextpdf_stream.render.layout.pieces import (
+    UNLIMITED,
+    Filled,
+    Flow,
+    Frills,
+    Gap,
+    Mark,
+    Overlay,
+    PageBreak,
+    Piece,
+    fill,
+    group,
+    lowered,
+)
+from airflow_nextpdf_stream.render.pdf.document import Document, Link
+from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
+from airflow_nextpdf_stream.render.text.styles import Run, Script, Style, halves_before
+
+Instance = tuple[Any, ...]
+"""The number of a block, then the values of its expressions."""
+
+Width = int | float | None
+"""A length, a fraction of the room there is, or whatever is left."""
+
+_NARROWEST_MODULE = 48  # 0.17 mm, two dots of an office printer.
+
+
+class Sides(NamedTuple):
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+    left: int = 0
+
+
+class Stroke(NamedTuple):
+    thickness: int
+    colour: bytes
+
+
+@dataclass(slots=True)
+class Job:
+    """One document while it is laid out."""
+
+    blocks: Sequence["Block"]
+    document: Document
+    script: Script
+    pictures: Pictures
+    right_to_left: bool
+    ink: bytes
+    room: int
+    """The height between the page's margins."""
+
+    @property
+    def small(self) -> int:
+        """Up to this height a row or box moves to the next page whole."""
+        return self.room // 5
+
+
+@dataclass(kw_only=True, eq=False)
+class Block:
+    line: int
+    width: Width = None
+    above: int = 0
+    below: int = 0
+    keep_with_next: bool = False
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        raise NotImplementedError
+
+    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
+        """Its own edge and width within the room that it is given."""
+        own = min(width, absolute(self.width, width))
+        return left + (width - own) * job.right_to_left, own
+
+
+def absolute(width: Width, room: int) -> int:
+    return room if width is None else int(width * room) if isinstance(width, float) else width
+
+
+def stack(instances: Sequence[Instance], left: int, width: int, job: Job, *, fitted: bool = False) -> list[Piece]:
+    """Blocks one below the other. ``fitted`` says that ``width`` already is their own."""
+    pieces: list[Piece] = []
+    for values in instances:
+        block = job.blocks[values[0]]
+        try:
+            if block.width is None or fitted:
+                own = block.lay(values, left, width, job)
+            else:
+                own = block.lay(values, *block.span(left, width, job), job)
+        except RenderError as error:
+            vars(error).setdefault("template_line", block.line)
+            raise
+        if own:
+            if block.keep_with_next:
+                own[-1].keep = True
+            if block.above:
+                pieces.append(Gap(block.above))
+            pieces += own
+            if block.below:
+                pieces.append(Gap(block.below))
+    return pieces
+
+
+def share(widths: Sequence[Width], left: int, room: int, gap: int, right_to_left: bool) -> list[tuple[int, int]]:
+    """The edge and width of each column. Those with no width share what the others leave."""
+    usable = room - gap * (len(widths) - 1)
+    spare = usable - sum(absolute(width, usable) for width in widths if width is not None)
+    if spare < -len(widths):
+        raise RenderError(f"the columns are {-spare / 100:g} pt wider than the {room / 100:g} pt there is room for")
+    spans, offset = [], 0
+    for width in widths:
+        own = spare // widths.count(None) if width is None else absolute(width, usable)
+        spans.append((left + (room - offset - own if right_to_left else offset), own))
+        offset += own + gap
+    return spans
+
+
+def rectangle(colour: bytes, left: int, top: int, width: int, height: int) -> bytes:
+    return b"q %b%d %d %d %d re f Q\n" % (colour, left, -top, width, -height)
+
+
+def outline(stroke: Stroke, left: int, width: int, height: int) -> bytes:
+    """A border along the inside of a rectangle."""
+    edge = stroke.thickness
+    inner = (left + edge, -edge, width - 2 * edge, 2 * edge - height)
+    return b"q %b%d 0 %d %d re %d %d %d %d re f* Q\n" % (stroke.colour, left, width, -height, *inner)
+
+
+def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked: bool = False) -> list[Piece]:
+    """No page takes just the first or the last line."""
+    count = len(lines)
+    cuts = [0, count] if count < 4 else [0, *range(2, count - 1), count]
+    parts = [lines[start:end] for start, end in pairwise(cuts) if end > start]
+    return [Piece(len(p) * frame.style.leading, frame.draw(p), line, frame.links(p) if linked else ()) for p in parts]
+
+
+@dataclass(kw_only=True, eq=False)
+class Text(Block):
+    style: Style
+    runs: Sequence[Style] = ()
+    """With these, the values are each run's text and link. Without, they are one text."""
+    _frame: Callable[..., Frame] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._frame = lru_cache(maxsize=64)(
+            lambda left, width, rtl, ink: Frame(self.style, left, width, right_to_left=rtl, ink=ink)
+        )
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        if self.runs:
+            runs = zip(values[1::2], self.runs, values[2::2], strict=True)
+            frame = self._frame(left, width, job.right_to_left, job.ink)
+            lines = frame.run_lines([Run(text, style, _url(link)) for text, style, link in runs if text], job.script)
+            return text_pieces(frame, lines, self.line, linked=True)
+        if not (text := values[1]):
+            return []
+        frame = self._frame(left, width, job.right_to_left, job.ink)
+        if operators := frame.single(text):
+            return [Piece(self.style.leading, operators, self.line)]
+        return text_pieces(frame, frame.lines(text, job.script), self.line)
+
+
+def _url(link: str) -> str:
+    link = link.strip()
+    if link and not link.lower().startswith(("https://", "http://", "mailto:", "tel:")):
+        raise BadValueError(f"{shown(link)} cannot be linked to", link, "start it with https://, mailto: or tel:")
+    return quote(link, safe="%/:?#[]@!$&'()*+,;=", errors="replace")
+
+
+@dataclass(kw_only=True, eq=False)
+class Space(Block):
+    height: int
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        return [Gap(self.height)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Break(Block):
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        return [PageBreak(0)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Rule(Block):
+    stroke: Stroke
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        thickness, colour = self.stroke
+        return [Piece(thickness, rectangle(colour, left, 0, width, thickness), self.line)]
+
+
+@dataclass(kw_only=True, eq=False)
+class _Graphic(Block):
+    """A block that keeps its proportions, and is placed as text would be aligned."""
+
+    align: str
+    height: int | None = None
+
+    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
+        own = min(width, absolute(self.width, width))
+        return self._edge(left, width - own, job), own
+
+    def _edge(self, left: int, spare: int, job: Job) -> int:
+        return left + spare * halves_before(self.align, job.right_to_left) // 2
+
+
+@dataclass(kw_only=True, eq=False)
+class Image(_Graphic):
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        if not (source := values[1]):
+            return []
+        picture = job.pictures.pages(source)[0]
+        # Unless told otherwise it leaves room for a header and a footer, and is not enlarged.
+        scale = min(width / picture.width, (self.height or job.room * 0.8) / picture.height)
+        if self.width is None and self.height is None:
+            scale = min(scale, 100)
+        across, down = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
+        edge = self._edge(left, width - across, job)
+        return [Piece(down, job.document.draw_picture(source, picture, edge, -down, across, down), self.line)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Code(_Graphic):
+    kind: str
+    correction: str = "M"
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        if not (text := values[1]):
+            return []
+        columns, rows, operators = barcodes.symbol(self.kind, text, self.correction)
+        linear = rows == 1
+        usual = columns * 100 if linear or rows != columns else max(7000, columns * 100)
+        module = (width if self.width else min(width, usual)) // columns
+        if self.height and not linear:
+            module = min(module, self.height // rows)
+        if module < _NARROWEST_MODULE:
+            needed = f"give it a width of {columns * _NARROWEST_MODULE // 100 + 1} pt or more"
+            raise BadValueError(f"the code for {shown(text)} would be too fine to scan", text, needed)
+        row = (self.height or 3400) if linear else module
+        edge = self._edge(left, width - module * columns, job)
+        return [Piece(row * rows, b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators), self.line)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Columns(Block):
+    gap: int
+    halves: int
+    keep_together: bool
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        children = values[1]
+        spans = share([job.blocks[child[0]].width for child in children], left, width, self.gap, job.right_to_left)
+        columns = [stack([child], *span, job, fitted=True) for child, span in zip(children, spans, strict=True)]
+        if not any(columns):
+            return []
+        return [group(columns, Frills(halves=self.halves), self.line, job.small, self.keep_together)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Box(Block):
+    padding: Sides
+    background: bytes | None
+    border: Stroke | None
+    height: int | None
+    at: tuple[int, int] | None
+    halves: int
+    shrink: float
+    keep_together: bool
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it only groups blocks, which then flow as if it were not there."""
+        return not (any(self.padding) or self.background or self.border or self.height or self.at or self.keep_together)
+
+    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
+        return (left, width) if self.at else super().span(left, width, job)
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        if self.is_bare:
+            return stack(values[1], left, width, job)
+        if self.at:
+            left, width = self.at[0], absolute(self.width, job.document.width - self.at[0])
+        padding = self.padding
+        frills = Frills(padding.top, padding.bottom, lambda height: self._paint(left, width, height))
+        edge, inner = left + padding.left, width - padding.left - padding.right
+        if self.height:
+            content = [self._fitted(values[1], edge, inner, self.height - padding.top - padding.bottom, job)]
+        elif not (content := stack(values[1], edge, inner, job)):
+            return []
+        piece = group(
+            [content], frills, self.line, UNLIMITED if self.height or self.at else job.small, self.keep_together
+        )
+        return [self._fixed(piece, self.at[1], left + width, job) if self.at else piece]
+
+    def _paint(self, left: int, width: int, height: int) -> bytes:
+        background = rectangle(self.background, left, 0, width, height) if self.background else b""
+        return background + (outline(self.border, left, width, height) if self.border else b"")
+
+    def _fitted(self, children: Sequence[Instance], left: int, width: int, height: int, job: Job) -> Piece:
+        """The content at the largest scale at which it fits."""
+        for percent in range(100, round(self.shrink * 100) - 1, -5):
+            filled = fill(Flow(stack(children, 0, width * 100 // percent, job)))
+            if filled.height * percent <= height * 100:
+                top = (height - filled.height * percent // 100) * self.halves // 2
+                operators = b"q %.2f 0 0 %.2f %d %d cm\n" % (percent / 100, percent / 100, left, -top)
+                return Piece(
+                    height, operators + filled.operators + b"Q\n", self.line, _scaled(filled, percent, left, top)
+                )
+        problem = f"the content does not fit this box, even at {self.shrink:.0%} of its size"
+        raise RenderError(f"{problem}; make the box larger or the text shorter")
+
+    def _fixed(self, piece: Piece, top: int, right: int, job: Job) -> Piece:
+        if top + piece.height > job.document.height + 1 or right > job.document.width + 1:
+            raise RenderError("this box runs off the page; move it, or give it a height to shrink its content into")
+        marks = lowered(piece.marks, top)
+        operators = b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, piece.operators)
+        overlay = Overlay(operators, [mark for mark in marks if isinstance(mark, Link)])
+        return Piece(0, b"", self.line, [overlay, *(mark for mark in marks if isinstance(mark, Overlay))], keep=True)
+
+
+def _scaled(filled: Filled, percent: int, left: int, top: int) -> list[Mark]:
+    marks: list[Mark] = []
+    for mark in filled.marks:
+        if isinstance(mark, Link):
+            x, y, width, height = (length * percent // 100 for length in mark[:4])
+            mark = Link(left + x, top + y, width, height, mark.url)
+        marks.append(mark)
+    return marks

@@ -1,0 +1,193 @@
+"""From the entries of a template to its blocks, and to the program that gives them their values."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from jinja2 import nodes
+
+from airflow_nextpdf_stream.render.layout import blocks
+from airflow_nextpdf_stream.render.layout.blocks import Block, Sides
+from airflow_nextpdf_stream.render.layout.grammar import Entry, Source
+from airflow_nextpdf_stream.render.layout.looks import Look, Looks
+from airflow_nextpdf_stream.render.layout.pieces import LayoutError
+from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, name
+from airflow_nextpdf_stream.render.layout.tables import Cell, Row, Table
+
+Made = tuple[Block, list[nodes.Expr]]
+
+_HALVES = {"top": 0, "middle": 1, "bottom": 2}
+_CELL_PADDING = Sides(300, 400, 300, 400)
+_ROW_FRILLS = ("padding", "background", "rule", "keep_with_next")
+
+
+class Compiler:
+    def __init__(self, program: Program, looks: Looks) -> None:
+        self._program, self._looks = program, looks
+        self.blocks: list[Block] = []
+
+    def children(self, entries: Sequence[Entry], look: Look, scope: Scope, *, flowing: bool = False) -> nodes.Expr:
+        """An expression for the instances of ``entries``. ``flowing`` says that they are directly in the body."""
+        target = self._program.variable(scope)
+        for entry in entries:
+            scope.statements += self._program.controlled(entry, self._block(entry, look, target, flowing))
+        return name(target)
+
+    def _block(self, entry: Entry, outer: Look, target: str, flowing: bool) -> Statements:
+        if entry.kind == "set":
+            return self._program.assignments(entry["set"])
+        if entry.kind == "page_break" and not flowing:
+            raise LayoutError("a page break must be in the body, or in a box that only groups blocks", entry.line)
+        if entry.kind == "page_break" and not entry["page_break"]:
+            return []
+        look, scope = self._looks.within(outer, entry), Scope()
+        common = {key: entry[key] for key in ("width", "above", "below", "keep_with_next") if key in entry.values}
+        common["line"] = entry.line
+        if entry.kind == "box":
+            block, values = self._box(entry, look, scope, common, flowing)
+        else:
+            block, values = self._make(entry, look, scope, common)
+        self.blocks.append(block)
+        return scope.around(self._program.emit(target, [nodes.Const(len(self.blocks) - 1), *values], entry.line))
+
+    def _make(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
+        value = entry[entry.kind]
+        match entry.kind:
+            case "text":
+                return self._text(entry, look, scope, common)
+            case "table":
+                return self._table(value, look, scope, common)
+            case "columns":
+                halves, together = _HALVES[entry.get("valign", "top")], entry.get("keep_together", False)
+                columns = blocks.Columns(gap=entry.get("gap", 1200), halves=halves, keep_together=together, **common)
+                return columns, [self.children(value, look, scope)]
+            case "image":
+                image = blocks.Image(align=look["align"], height=entry.get("height"), **common)
+                return image, [self._program.text(value, scope)]
+            case "qr" | "barcode":
+                kind = "qr" if entry.kind == "qr" else entry.get("type", "code128")
+                options = {
+                    "align": look["align"],
+                    "height": entry.get("height"),
+                    "correction": entry.get("correction", "M"),
+                }
+                return blocks.Code(kind=kind, **options, **common), [self._program.text(value, scope)]
+            case "rule":
+                return blocks.Rule(stroke=value, **common), []
+            case "space":
+                return blocks.Space(height=value, **common), []
+        return blocks.Break(**common), []
+
+    def _text(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
+        style = self._looks.style(look)
+        if _is_one_text(entry):
+            return blocks.Text(style=style, **common), [self._program.text(entry["text"], scope)]
+        parts = entry["text"] if isinstance(entry["text"], list) else [entry["text"]]
+        runs = [_as_entry(part) for part in parts or [Source("", entry.line)]]
+        styles = [self._looks.style(self._looks.within(look, run)) for run in runs]
+        values: list[nodes.Expr] = []
+        for run in runs:
+            sources = (run["text"], run.get("link") or entry.get("link"))
+            values += [self._text_if(self._program.condition(run), source, scope) for source in sources]
+        style = replace(style, leading=max(each.leading for each in styles))
+        return blocks.Text(style=style, runs=styles, **common), values
+
+    def _text_if(self, condition: nodes.Expr, source: Source | None, scope: Scope) -> nodes.Expr:
+        """Nothing of the text is worked out unless ``condition`` holds: it may print fields that are then absent."""
+        if isinstance(condition, nodes.Const):
+            return self._program.text(source, scope)
+        first = len(scope.statements)
+        text = self._program.text(source, scope)
+        _guard(scope, first, condition)
+        return nodes.CondExpr(condition, text, nodes.Const(""), lineno=text.lineno)
+
+    def _box(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any], flowing: bool) -> Made:
+        if not 0.05 <= entry.get("shrink", 1) <= 1:
+            raise LayoutError("`shrink` is a scale from 0.05 to 1", entry.line)
+        box = blocks.Box(
+            padding=entry.get("padding", Sides()),
+            background=entry.get("background"),
+            border=entry.get("border"),
+            height=entry.get("height"),
+            at=entry.get("at"),
+            halves=_HALVES[entry.get("valign", "top")],
+            shrink=entry.get("shrink", 0.5),
+            keep_together=entry.get("keep_together", False),
+            **common,
+        )
+        return box, [self.children(entry["box"], look, scope, flowing=flowing and box.is_bare)]
+
+    def _table(self, table: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
+        columns: list[Entry] = table["columns"]
+        shown: list[nodes.Expr] = []
+        for column in columns:
+            shown.append(self._program.condition(column))
+            if column.get("if"):
+                variable = self._program.variable(scope)
+                scope.statements.append(nodes.Assign(name(variable, "store"), shown[-1], lineno=column.line))
+                shown[-1] = name(variable)
+        target = self._program.variable(scope)
+        rows: list[Row] = []
+
+        def add(entries: list[Entry], section: str, outer: Sequence[Entry], frills: dict[str, Any]) -> Statements:
+            statements: Statements = []
+            for entry in entries:
+                own = frills | {key: entry[key] for key in _ROW_FRILLS if key in entry.values}
+                if entry.kind == "rows":
+                    body = add(entry["rows"], section, [*outer, entry], own)
+                else:
+                    inner = Scope()
+                    cells, values = self._cells(entry, columns, shown, look, [*outer, entry], inner)
+                    padding, background, rule, keep = map(own.get, _ROW_FRILLS)
+                    rows.append(Row(entry.line, section, cells, padding or Sides(), background, rule, bool(keep)))
+                    body = inner.around(self._program.emit(target, [nodes.Const(len(rows) - 1), *values], entry.line))
+                statements += self._program.controlled(entry, body)
+            return statements
+
+        for section in ("head", "rows", "totals"):
+            scope.statements += add(
+                table.get(section, []), section, [], {"padding": table.get("padding", _CELL_PADDING)}
+            )
+        widths = [column.get("width") for column in columns]
+        block = Table(widths=widths, rows=rows, grid=table.get("grid"), stripe=table.get("stripe"), **common)
+        return block, [nodes.Tuple(shown, "load"), name(target)]
+
+    def _cells(
+        self, row: Entry, columns: list[Entry], shown: list[nodes.Expr], look: Look, rows: list[Entry], scope: Scope
+    ) -> tuple[list[Cell], list[nodes.Expr]]:
+        entries = [_as_entry(cell) for cell in row["cells"]]
+        if (covered := sum(cell.get("span", 1) for cell in entries)) != len(columns):
+            problem = f"this row covers {covered} columns, and the table has {len(columns)}"
+            raise LayoutError(f"{problem}; add cells or `span`, and put quotes around a text with a comma", row.line)
+        cells, values = [], []
+        column = 0
+        for entry in entries:
+            span, own = entry.get("span", 1), look
+            for outer in (columns[column], *rows, entry):
+                own = self._looks.within(own, outer)
+            condition = shown[column] if span == 1 else nodes.Const(True)
+            if _is_one_text(entry):
+                values.append(self._text_if(condition, entry["text"], scope))
+            else:
+                first = len(scope.statements)
+                values.append(self.children(entry["box"] if entry.kind == "box" else [entry], own, scope))
+                _guard(scope, first, condition)
+            cells.append(
+                Cell(column, span, entry.get("background"), self._looks.style(own) if _is_one_text(entry) else None)
+            )
+            column += span
+        return cells, values
+
+
+def _as_entry(part: Entry | Source) -> Entry:
+    return part if isinstance(part, Entry) else Entry({"text": part}, part.line, "text")
+
+
+def _is_one_text(entry: Entry) -> bool:
+    return isinstance(entry.get("text"), Source) and not entry.get("link")
+
+
+def _guard(scope: Scope, first: int, condition: nodes.Expr) -> None:
+    """Put the statements from ``first`` on under ``condition``."""
+    if scope.statements[first:] and not isinstance(condition, nodes.Const):
+        scope.statements[first:] = [nodes.If(condition, scope.statements[first:], [], [], lineno=condition.lineno)]

@@ -1,0 +1,177 @@
+"""The kinds of value that a template file is made of. Each can read a YAML node and describe itself as JSON Schema.
+
+Scalars are read from their spelling and never by YAML's own types, so `no` and `007` in a text stay as typed.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from airflow_nextpdf_stream.render.layout.pieces import LayoutError
+
+Schema = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    read: Callable[[Node], Any]
+    schema: Schema
+
+
+class Key(NamedTuple):
+    kind: Kind
+    description: str
+
+
+class Source(NamedTuple):
+    """Jinja, and the line on which it starts."""
+
+    text: str
+    line: int
+
+
+@dataclass
+class Entry:
+    """A mapping of the file. ``kind`` is the key that says which block it is."""
+
+    values: dict[str, Any]
+    line: int
+    kind: str = ""
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.values.get(key, default)
+
+
+def line_of(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def fail(node: Node, problem: str) -> NoReturn:
+    raise LayoutError(problem, line_of(node))
+
+
+def suggestion(name: str, known: Mapping[str, Any]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, list(known), 1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(known)}"
+
+
+def spelling(node: Node, wanted: str) -> str:
+    if isinstance(node, ScalarNode):
+        return str(node.value)
+    fail(node, f"expected {wanted}; a value that starts with {{{{ or [ needs quotes around it")
+
+
+def scalar(wanted: str, pattern: str, convert: Callable[[re.Match[str]], Any], *also: str) -> Kind:
+    """A value spelled as ``pattern`` says. ``also`` are the JSON types, other than string, that can spell it."""
+
+    def read(node: Node) -> Any:
+        text = spelling(node, wanted)
+        try:
+            if match := re.fullmatch(pattern, text):
+                return convert(match)
+        except ValueError:
+            pass
+        fail(node, f"expected {wanted}, not {text!r}" if text else f"expected {wanted}; a # needs quotes around it")
+
+    return Kind(read, {"type": ["string", *also] if also else "string", "pattern": f"^(?:{pattern})$"})
+
+
+def choice(*names: str) -> Kind:
+    return scalar(f"one of {', '.join(names)}", "|".join(names), lambda match: match[0])._replace(
+        schema={"enum": list(names)}
+    )
+
+
+def _source(node: Node) -> Source:
+    text = spelling(node, "text")
+    if getattr(node, "style", None) in ("|", ">"):
+        return Source(text.rstrip("\n"), line_of(node) + 1)
+    return Source("" if node.tag.endswith(":null") else text, line_of(node))
+
+
+SOURCE = Kind(_source, {"type": ["string", "number", "boolean", "null"]})
+BOOLEAN = Kind(
+    scalar("true or false", "(?i)(true|yes)|false|no", lambda match: bool(match[1])).read, {"type": "boolean"}
+)
+
+
+def list_of(item: Kind) -> Kind:
+    def read(node: Node) -> list[Any]:
+        if not isinstance(node, SequenceNode):
+            fail(node, "expected a list; start each item with '- '")
+        return [item.read(child) for child in node.value]
+
+    return Kind(read, {"type": "array", "items": item.schema})
+
+
+def _pairs(node: Node) -> dict[str, tuple[Node, Node]]:
+    if not isinstance(node, MappingNode):
+        fail(node, "expected keys and values, as in 'key: value'")
+    pairs: dict[str, tuple[Node, Node]] = {}
+    for key, value in node.value:
+        name = spelling(key, "a key")
+        if name in pairs:
+            fail(key, f"{name!r} is given twice; if these are two blocks, start each with '- '")
+        pairs[name] = key, value
+    return pairs
+
+
+def names_for(item: Kind) -> Kind:
+    """A mapping whose keys the user chooses."""
+    return Kind(
+        lambda node: {name: item.read(value) for name, (_, value) in _pairs(node).items()},
+        {"type": "object", "additionalProperties": item.schema},
+    )
+
+
+def record(keys: Mapping[str, Key], *required: str) -> Kind:
+    def read(node: Node) -> Entry:
+        values = {}
+        for name, (key, value) in _pairs(node).items():
+            if name not in keys:
+                fail(key, f"unknown key {name!r}; {suggestion(name, keys)}")
+            values[name] = keys[name].kind.read(value)
+        for name in required:
+            if name not in values:
+                fail(node, f"{name!r} is missing here")
+        return Entry(values, line_of(node))
+
+    properties = {name: {"description": key.description, **key.kind.schema} for name, key in keys.items()}
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return Kind(read, schema | ({"required": list(required)} if required else {}))
+
+
+def one_of(kinds: Mapping[str, Kind]) -> Kind:
+    """A mapping whose kind is told by which of these keys it has."""
+
+    def read(node: Node) -> Entry:
+        names = list(_pairs(node))
+        found = [name for name in names if name in kinds]
+        if not found:
+            fail(node, f"this is no known block; {suggestion(names[0] if names else '', kinds)}")
+        if len(found) > 1:
+            fail(node, f"{found[0]!r} and {found[1]!r} are two blocks; start each with '- '")
+        entry: Entry = kinds[found[0]].read(node)
+        entry.kind = found[0]
+        return entry
+
+    return Kind(read, {"anyOf": [kind.schema for kind in kinds.values()]})
+
+
+def by_shape(single: Kind, several: Kind, shape: type[Node] = SequenceNode) -> Kind:
+    """``several`` for a node of that ``shape``, else ``single``."""
+    return Kind(
+        lambda node: (several if isinstance(node, shape) else single).read(node),
+        {"anyOf": [single.schema, several.schema]},
+    )
+
+
+def converted(kind: Kind, convert: Callable[[Any, Node], Any]) -> Kind:
+    return Kind(lambda node: convert(kind.read(node), node), kind.schema)

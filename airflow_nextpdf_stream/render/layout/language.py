@@ -1,0 +1,265 @@
+"""The layout language: every key that a template may have. The reader and the JSON Schema both come from here."""
+
+import re
+from typing import Any
+
+from reportlab.lib import pagesizes
+from yaml import MappingNode, Node
+
+from airflow_nextpdf_stream.render.layout.barcodes import SYMBOLOGIES
+from airflow_nextpdf_stream.render.layout.blocks import Sides, Stroke
+from airflow_nextpdf_stream.render.layout.grammar import (
+    BOOLEAN,
+    SOURCE,
+    Entry,
+    Key,
+    Kind,
+    Schema,
+    by_shape,
+    choice,
+    converted,
+    fail,
+    list_of,
+    names_for,
+    one_of,
+    record,
+    scalar,
+)
+
+_DEFINITIONS: dict[str, Kind] = {}
+_UNITS = {"pt": 100, "mm": 7200 / 25.4, "cm": 7200 / 2.54, "in": 7200}
+_NUMBER = r"([0-9]*\.?[0-9]+)"
+_LENGTH = _NUMBER + r" ?(pt|mm|cm|in)?"
+_COLOUR = r"#[0-9a-fA-F]{6}|#[0-9a-fA-F]{3}|[a-z]+"
+PAPER = {name: getattr(pagesizes, name.upper()) for name in ("A3", "A4", "A5", "A6", "B5", "Letter", "Legal")}
+
+
+def _reference(name: str) -> Kind:
+    return Kind(lambda node: _DEFINITIONS[name].read(node), {"$ref": f"#/$defs/{name}"})
+
+
+def _define(name: str, kind: Kind) -> Kind:
+    _DEFINITIONS[name] = kind
+    return _reference(name)
+
+
+def _length(match: re.Match[str]) -> int:
+    return round(float(match[1]) * _UNITS[match[2] or "pt"])
+
+
+def _positive(value: Any, node: Node) -> Any:
+    return value if value > 0 else fail(node, "this must be more than zero")
+
+
+def colour(text: str) -> bytes:
+    """The operator that fills with a colour."""
+    if text.startswith("#"):
+        digits = text[1:] if len(text) == 7 else "".join(digit * 2 for digit in text[1:])
+        parts = [part / 255 for part in bytes.fromhex(digits)]
+    else:
+        from reportlab.lib.colors import getAllNamedColors
+
+        if text not in getAllNamedColors() or text == "transparent":
+            raise ValueError(text)
+        parts = getAllNamedColors()[text].rgb()
+    return b" ".join((b"%.3g" % round(part, 3)).removeprefix(b"0") or b"0" for part in parts) + b" rg "
+
+
+def _sides(lengths: Any, node: Node) -> Sides:
+    lengths = lengths if isinstance(lengths, list) else [lengths]
+    if len(lengths) not in (1, 2, 4):
+        fail(node, "expected one length, [vertical, horizontal] or [top, right, bottom, left]")
+    return Sides(*lengths * (4 // len(lengths)))
+
+
+def _pair(lengths: list[int], node: Node) -> tuple[int, ...]:
+    return tuple(lengths) if len(lengths) == 2 else fail(node, "expected two lengths, as in [20mm, 45mm]")
+
+
+def _paper(match: re.Match[str]) -> tuple[int, ...]:
+    return tuple(round(side * 100) for side in PAPER[match[0].title()])
+
+
+LENGTH = _define("length", scalar("a length such as 12, 12pt, 5mm, 1cm or 0.5in", _LENGTH, _length, "number"))
+SIZE = converted(LENGTH, _positive)
+WIDTH = _define(
+    "width",
+    converted(
+        scalar(
+            "a length such as 30mm, or a share such as 25%",
+            f"{_LENGTH}|{_NUMBER} ?%",
+            lambda match: float(match[3]) / 100 if match[3] else _length(match),
+            "number",
+        ),
+        _positive,
+    ),
+)
+FACTOR = converted(scalar("a number", _NUMBER, lambda match: float(match[0]), "number"), _positive)
+COUNT = scalar("a whole number", "[1-9][0-9]*", lambda match: int(match[0]), "integer")
+NAME = scalar("a name", r"[\w.-]+", lambda match: match[0])
+COLOUR = _define("color", scalar("a colour such as '#1f3a5f' or navy", _COLOUR, lambda match: colour(match[0])))
+STROKE = _define(
+    "line",
+    scalar(
+        "a thickness and a colour, such as '0.5 #cccccc'",
+        f"{_LENGTH}(?: +({_COLOUR}))?",
+        lambda match: Stroke(_length(match), colour(match[3] or "#000")),
+        "number",
+    ),
+)
+SIDES = _define("sides", converted(by_shape(LENGTH, list_of(LENGTH)), _sides))
+PAIR = converted(list_of(LENGTH), _pair)
+TEXT = _define("text", SOURCE)
+BLOCKS = list_of(_reference("block"))
+
+LOOK = {
+    "font": Key(NAME, "sans, mono, or a family from `fonts`."),
+    "size": Key(SIZE, "The size of the text."),
+    "bold": Key(BOOLEAN, "Bold text."),
+    "italic": Key(BOOLEAN, "Italic text."),
+    "color": Key(COLOUR, "The colour of the text."),
+    "align": Key(choice("start", "end", "left", "center", "right", "justify"), "Where text, images and codes go."),
+    "line_height": Key(FACTOR, "The distance between lines, as a multiple of the size."),
+}
+_STYLED = {"style": Key(NAME, "A style from `styles`."), **LOOK}
+_IF = {"if": Key(TEXT, "An expression. Left out when it is false.")}
+_CONTROL = {**_IF, "for": Key(TEXT, "Repeats this, as in `line in lines`. `if` is then tested for each item.")}
+_KEEP = {"keep_with_next": Key(BOOLEAN, "Stay on one page with what follows.")}
+_TOGETHER = {"keep_together": Key(BOOLEAN, "Move to the next page whole, if it fits on one.")}
+_WIDTH = {"width": Key(WIDTH, "A length, or a share of the room there is.")}
+_PLACED = {
+    **_CONTROL,
+    **_WIDTH,
+    "above": Key(LENGTH, "Space above, unless the block is empty."),
+    "below": Key(LENGTH, "Space below, unless the block is empty."),
+    **_KEEP,
+}
+_LINK = {"link": Key(TEXT, "An https:, http:, mailto: or tel: address.")}
+_BACKGROUND = {"background": Key(COLOUR, "The colour behind it.")}
+_PADDING = {"padding": Key(SIDES, "Space inside the edges.")}
+_HEIGHT = {"height": Key(SIZE, "The greatest height. For a linear bar code, that of the bars.")}
+_VALIGN = {"valign": Key(choice("top", "middle", "bottom"), "Where content goes that is shorter than the block.")}
+_ALIGNED = {"align": LOOK["align"]}
+
+_RUN = record({"text": Key(TEXT, "The text."), **_LINK, **_IF, **_STYLED}, "text")
+_TEXT = {
+    "text": Key(
+        by_shape(TEXT, list_of(by_shape(TEXT, _define("run", _RUN), MappingNode))),
+        "Text with {{ expressions }}, or a list of runs in different styles.",
+    ),
+    **_LINK,
+}
+_SPAN = {"span": Key(COUNT, "How many columns the cell covers.")}
+_CELL = one_of(
+    {
+        "text": record(_TEXT | _SPAN | _BACKGROUND | _STYLED, "text"),
+        "box": record({"box": Key(BLOCKS, "Blocks, one below the other.")} | _SPAN | _BACKGROUND | _STYLED, "box"),
+    }
+)
+_ROW_KEYS = {**_CONTROL, **_STYLED, **_PADDING, **_BACKGROUND, **_KEEP, "rule": Key(STROKE, "A line below the row.")}
+_ROWS = list_of(_reference("row"))
+_CELLS = Key(list_of(by_shape(TEXT, _define("cell", _CELL), MappingNode)), "One text or block for each column.")
+_define(
+    "row",
+    one_of(
+        {
+            "cells": record({"cells": _CELLS} | _ROW_KEYS, "cells"),
+            "rows": record({"rows": Key(_ROWS, "Rows that share a `for`, an `if` or a look.")} | _ROW_KEYS, "rows"),
+        }
+    ),
+)
+_TABLE = record(
+    {
+        "columns": Key(list_of(record(_WIDTH | _IF | _STYLED)), "The width and look of each column."),
+        "head": Key(_ROWS, "Rows that are repeated on every page."),
+        "rows": Key(_ROWS, "The rows."),
+        "totals": Key(_ROWS, "Rows that stay on one page with the last of `rows`."),
+        **_PADDING,
+        "grid": Key(STROKE, "A line around every cell."),
+        "stripe": Key(COLOUR, "The background of every second row."),
+    },
+    "columns",
+)
+_SET = Key(names_for(TEXT), "Names, and the expressions whose values they take from here on.")
+
+BLOCK_KEYS: dict[str, dict[str, Key]] = {
+    "text": _TEXT | _STYLED | _PLACED,
+    "image": {
+        "image": Key(TEXT, "A PNG, JPEG, GIF, WebP or PDF file in the templates folder, or a data: URI."),
+        **_HEIGHT | _ALIGNED | _PLACED,
+    },
+    "qr": {
+        "qr": Key(TEXT, "The text of a QR code."),
+        "correction": Key(choice("L", "M", "Q", "H"), "The level of error correction."),
+        **_ALIGNED | _PLACED,
+    },
+    "barcode": {
+        "barcode": Key(TEXT, "The text of a bar code."),
+        "type": Key(choice(*SYMBOLOGIES), "The kind of bar code."),
+        **_HEIGHT | _ALIGNED | _PLACED,
+    },
+    "rule": {"rule": Key(STROKE, "A horizontal line: its thickness and colour."), **_PLACED},
+    "space": {"space": Key(LENGTH, "Empty space of this height."), **_CONTROL | _WIDTH},
+    "columns": {
+        "columns": Key(BLOCKS, "Blocks side by side. Those with no `width` share what is left."),
+        "gap": Key(LENGTH, "The space between columns."),
+        **_VALIGN | _TOGETHER | _STYLED | _PLACED,
+    },
+    "box": {
+        "box": Key(BLOCKS, "Blocks, one below the other."),
+        "at": Key(PAIR, "A fixed place: [x, y] from the page's top left corner."),
+        "height": Key(SIZE, "A fixed height. Content that is taller is shrunk."),
+        "shrink": Key(FACTOR, "The smallest scale that content may be shrunk to."),
+        "border": Key(STROKE, "A line around the box."),
+        **_PADDING | _BACKGROUND | _VALIGN | _TOGETHER | _STYLED | _PLACED,
+    },
+    "table": {"table": Key(_TABLE, "A table."), **_STYLED | _PLACED},
+    "page_break": {"page_break": Key(BOOLEAN, "Go on to the next page, unless this one is empty."), **_IF},
+    "set": {"set": _SET, **_IF},
+}
+_define("block", one_of({name: record(keys, name) for name, keys in BLOCK_KEYS.items()}))
+
+_PAPER_NAMES = "|".join(spelled for name in PAPER for spelled in (name, name.lower()))
+PAGE_KEYS = {
+    "size": Key(
+        by_shape(scalar(f"one of {', '.join(PAPER)}", _PAPER_NAMES, _paper), PAIR), "A name, or [width, height]."
+    ),
+    "orientation": Key(choice("portrait", "landscape"), "Which way up the paper is."),
+    "margin": Key(SIDES, "Space around the body."),
+    "header_margin": Key(LENGTH, "From the top edge to the header."),
+    "footer_margin": Key(LENGTH, "From the footer to the bottom edge."),
+    "letterhead": Key(TEXT, "A PDF or image behind every page. A PDF's second page is for all pages but the first."),
+}
+FONT_STYLES = ("regular", "bold", "italic", "bold_italic")
+_FAMILY = record(
+    {name: Key(TEXT, "A TTF, OTF or TTC file in the templates folder.") for name in FONT_STYLES}, "regular"
+)
+TEMPLATE_KEYS = {
+    "title": Key(TEXT, "The document's title."),
+    "author": Key(TEXT, "The document's author."),
+    "language": Key(TEXT, "The document's language, which also picks its labels. Default: the job's locale."),
+    "direction": Key(TEXT, "rtl mirrors columns and alignment. Default: ltr."),
+    "page": Key(record(PAGE_KEYS), "The paper."),
+    "fonts": Key(names_for(_FAMILY), "Font families, by the names that `font` takes."),
+    "styles": Key(names_for(record(LOOK)), "Named styles. `default` applies to everything."),
+    "labels": Key(names_for(names_for(TEXT)), "For each language, the texts that `labels.NAME` gives."),
+    "set": _SET,
+    "header": Key(BLOCKS, "Blocks at the top of every page. They can use `page` and `pages`."),
+    "footer": Key(BLOCKS, "Blocks at the foot of every page. They can use `page` and `pages`."),
+    "body": Key(BLOCKS, "The blocks of the document."),
+}
+_TEMPLATE = record(TEMPLATE_KEYS, "body")
+
+
+def read(node: Node) -> Entry:
+    entry: Entry = _TEMPLATE.read(node)
+    return entry
+
+
+def json_schema() -> Schema:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A layout template of airflow-nextpdf-stream",
+        **_TEMPLATE.schema,
+        "$defs": {name: kind.schema for name, kind in _DEFINITIONS.items()},
+    }

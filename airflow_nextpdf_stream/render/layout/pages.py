@@ -1,0 +1,102 @@
+"""Sharing the body among pages, each with its letterhead, header and footer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.layout.blocks import Instance, Job, Sides, stack
+from airflow_nextpdf_stream.render.layout.pieces import Filled, Flow, Gap, Overlay, fill, lowered
+from airflow_nextpdf_stream.render.pdf.document import Link
+
+Margins = Callable[[int, int], tuple[Sequence[Instance], Sequence[Instance]]]
+"""The blocks of the header and of the footer, for a page's number and the number of pages."""
+
+_CLEARANCE = 1000  # Between the body and a header or footer that outgrows its margin.
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Page:
+    width: int
+    height: int
+    margin: Sides
+    header_margin: int
+    footer_margin: int
+
+
+def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead: str, job: Job) -> list[bytes]:
+    """Add the pages to the job's document, and return the operators of each."""
+    left, width = page.margin.left, page.width - page.margin.left - page.margin.right
+    pieces = stack(body, left, width, job)
+    while pieces and isinstance(pieces[-1], Gap):
+        pieces.pop()
+
+    @cache
+    def surroundings(number: int, count: int) -> tuple[Filled, Filled, int, int]:
+        """The header, the footer, and the top and height of the body."""
+        header, footer = (fill(Flow(stack(blocks, left, width, job))) for blocks in margins(number, count))
+        top = max(page.margin.top, header.height and page.header_margin + header.height + _CLEARANCE)
+        bottom = max(page.margin.bottom, footer.height and page.footer_margin + footer.height + _CLEARANCE)
+        if top + bottom >= page.height:
+            raise RenderError("the header and footer leave no room on the page; move long text into the body")
+        return header, footer, top, page.height - top - bottom
+
+    def split(count: int) -> list[Filled]:
+        bodies: list[Filled] = []
+        rest: Flow | None = Flow(pieces)
+        while rest:
+            bodies.append(fill(rest, surroundings(len(bodies) + 1, count)[3], at_top=True))
+            rest = bodies[-1].rest
+        return bodies
+
+    # The number of pages can change the footer's height, and that the number of pages.
+    count = max(1, -(-sum([piece.height for piece in pieces]) // job.room))
+    bodies = split(count)
+    attempts = 1
+    while len(bodies) > count or (len(bodies) < count and attempts < _ATTEMPTS):
+        rooms = [surroundings(number, count)[3] for number in range(1, len(bodies) + 1)]
+        count, attempts = len(bodies), attempts + 1
+        if rooms != [surroundings(number, count)[3] for number in range(1, count + 1)]:
+            bodies = split(count)
+    # If it never settles, the last page's taller footer gets a page of its own.
+    bodies += [fill(Flow(()))] * (count - len(bodies))
+
+    contents = []
+    for number, filled in enumerate(bodies, 1):
+        header, footer, top, _ = surroundings(number, count)
+        parts = (
+            (header, page.header_margin),
+            (filled, top),
+            (footer, page.height - page.footer_margin - footer.height),
+        )
+        contents.append(_add_page(parts, _letterhead(letterhead, number, job), job))
+    return contents
+
+
+def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, job: Job) -> bytes:
+    operators = [letterhead, job.ink]
+    links: list[Link] = []
+    for filled, top in parts:
+        for mark in lowered(filled.marks, top):
+            if isinstance(mark, Overlay):
+                operators.append(mark.operators)
+                links += mark.links
+            else:
+                links.append(mark)
+    operators += [b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, filled.operators) for filled, top in parts if filled.operators]
+    content = b"".join(operators)
+    job.document.add_page(content, links)
+    return content
+
+
+def _letterhead(source: str, number: int, job: Job) -> bytes:
+    """As large as fits, against the top edge. The second page of a PDF is for all pages but the first."""
+    if not source:
+        return b""
+    pages = job.pictures.pages(source)
+    index = min(number, len(pages)) - 1
+    document, picture = job.document, pages[index]
+    scale = min(document.width / picture.width, document.height / picture.height)
+    width, height = round(picture.width * scale), round(picture.height * scale)
+    return document.draw_picture(source + "\0" * index, picture, (document.width - width) // 2, -height, width, height)

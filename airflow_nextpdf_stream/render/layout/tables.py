@@ -1,0 +1,159 @@
+"""Tables: a head that repeats, rows that split across pages, and totals that stay with the last row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from airflow_nextpdf_stream.render.layout.blocks import (
+    Block,
+    Instance,
+    Job,
+    Sides,
+    Stroke,
+    Width,
+    outline,
+    rectangle,
+    share,
+    stack,
+    text_pieces,
+)
+from airflow_nextpdf_stream.render.layout.pieces import Flow, Frills, Piece, fill, group
+from airflow_nextpdf_stream.render.text.frames import Frame
+from airflow_nextpdf_stream.render.text.styles import Style
+
+
+class Cell(NamedTuple):
+    column: int
+    span: int
+    background: bytes | None
+    style: Style | None
+    """That of its text. None if it holds a block."""
+
+
+class Row(NamedTuple):
+    line: int
+    section: str
+    cells: Sequence[Cell]
+    padding: Sides
+    background: bytes | None
+    rule: Stroke | None
+    keep_with_next: bool
+
+
+@dataclass(kw_only=True, eq=False)
+class Table(Block):
+    """Its values are which columns are shown, and the rows: each its number in ``rows`` and its cells' values."""
+
+    widths: Sequence[Width]
+    rows: Sequence[Row]
+    grid: Stroke | None
+    stripe: bytes | None
+    _placed: Callable[..., list["_PlacedRow"]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._placed = lru_cache(maxsize=32)(self._place)
+
+    def _place(self, shown: tuple[bool, ...], left: int, width: int, rtl: bool, ink: bytes) -> list["_PlacedRow"]:
+        columns = [index for index, is_shown in enumerate(shown) if is_shown]
+        spans = dict(zip(columns, share([self.widths[i] for i in columns], left, width, 0, rtl), strict=True))
+        return [_PlacedRow(row, spans, self.grid, rtl, ink) for row in self.rows]
+
+    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+        placed = self._placed(values[1], left, width, job.right_to_left, job.ink)
+        sections: dict[str, list[Piece]] = {"head": [], "rows": [], "totals": []}
+        head, rows, totals = sections.values()
+        stripe = self.stripe
+        for cells in values[2]:
+            row = placed[cells[0]]
+            pieces = sections[row.section]
+            pieces.append(row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, job))
+        for piece in (*head, *rows[-1:], *totals) if totals else head:
+            piece.keep = True
+        pieces = head + rows + totals
+        if pieces:
+            pieces[-1].keep = False
+        if head:
+            operators, height, marks, _ = fill(Flow(head))
+            heading = Piece(height, b"q %bQ\n" % operators, self.line, marks)
+            for piece in rows + totals:
+                piece.heading = heading
+        return pieces
+
+
+class _PlacedRow:
+    """A row of the template, once the widths of the columns are known."""
+
+    def __init__(self, row: Row, spans: dict[int, tuple[int, int]], grid: Stroke | None, rtl: bool, ink: bytes) -> None:
+        self._row, self._grid, self._right_to_left, self._ink = row, grid, rtl, ink
+        self.section = row.section
+        self._extent = _joined(list(spans.values()))
+        self._spans = [_joined([spans[i] for i in range(c.column, c.column + c.span) if i in spans]) for c in row.cells]
+        self._paint = lru_cache(maxsize=32)(self._painted)
+        self._frames: list[Frame | None] | None = None
+        self._padding = row.padding.top + row.padding.bottom + (row.rule.thickness if row.rule else 0)
+        self._least = max((cell.style.leading for cell in row.cells if cell.style), default=0)
+        self._only_text = all(cell.style for cell in row.cells)
+
+    def lay(self, values: Instance, stripe: bytes | None, job: Job) -> Piece:
+        piece = (self._only_text and self._short(values, stripe, job)) or self._general(values, stripe, job)
+        piece.keep = self._row.keep_with_next
+        return piece
+
+    def _short(self, texts: Instance, stripe: bytes | None, job: Job) -> Piece | None:
+        """A row of text that is too short to be split, drawn with no piece for each cell. Nearly every row is one."""
+        if self._frames is None:  # Not before the row is used: a font that only it has would be loaded for nothing.
+            self._frames = [self._frame(index, self._row.padding.top) for index in range(len(texts))]
+        height = self._least
+        operators = [b""]
+        for frame, text in zip(self._frames, texts, strict=False):
+            if text and frame:
+                drawn = frame.single(text)
+                if drawn is None:
+                    lines = frame.lines(text, job.script)
+                    height = max(height, len(lines) * frame.style.leading)
+                    if height > job.small:
+                        return None
+                    drawn = frame.draw(lines)
+                operators.append(drawn)
+        height += self._padding
+        operators[0] = self._paint(height, stripe)
+        return Piece(height, b"".join(operators), self._row.line)
+
+    def _general(self, values: Instance, stripe: bytes | None, job: Job) -> Piece:
+        row = self._row
+        columns = []
+        for index, (cell, value) in enumerate(zip(row.cells, values, strict=True)):
+            if value and (frame := self._frame(index, 0)):
+                columns.append(text_pieces(frame, frame.lines(value, job.script), row.line))
+            elif value and cell.style is None and self._spans[index][1]:
+                columns.append(stack(value, *self._inside(index), job))
+        frills = Frills(row.padding.top, self._padding - row.padding.top, lambda height: self._paint(height, stripe))
+        return group(columns, frills, row.line, job.small)
+
+    def _inside(self, index: int) -> tuple[int, int]:
+        (left, width), padding = self._spans[index], self._row.padding
+        return left + padding.left, width - padding.left - padding.right
+
+    def _frame(self, index: int, top: int) -> Frame | None:
+        style = self._row.cells[index].style
+        if style is None or not self._spans[index][1]:
+            return None
+        return Frame(style, *self._inside(index), right_to_left=self._right_to_left, ink=self._ink, top=top)
+
+    def _painted(self, height: int, stripe: bytes | None) -> bytes:
+        row, (left, width) = self._row, self._extent
+        background = row.background or stripe
+        parts = [rectangle(background, left, 0, width, height)] if background else []
+        cells = [(cell, span) for cell, span in zip(row.cells, self._spans, strict=True) if span[1]]
+        parts += [rectangle(cell.background, edge, 0, own, height) for cell, (edge, own) in cells if cell.background]
+        if grid := self._grid:
+            # Each cell's border overlaps those of the cells to its right and below, so all lines are equally thick.
+            parts += [outline(grid, edge, own + grid.thickness, height + grid.thickness) for _, (edge, own) in cells]
+        if row.rule:
+            parts.append(rectangle(row.rule.colour, left, height - row.rule.thickness, width, row.rule.thickness))
+        return b"".join(parts)
+
+
+def _joined(spans: list[tuple[int, int]]) -> tuple[int, int]:
+    return min((left for left, _ in spans), default=0), sum(width for _, width in spans)

@@ -1,0 +1,149 @@
+"""A layout template: compiled once, then called for each job."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import nodes
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render import expressions
+from airflow_nextpdf_stream.render.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.layout import language
+from airflow_nextpdf_stream.render.layout.blocks import Instance, Job, Sides
+from airflow_nextpdf_stream.render.layout.compiler import Compiler
+from airflow_nextpdf_stream.render.layout.grammar import Entry, suggestion
+from airflow_nextpdf_stream.render.layout.looks import Looks
+from airflow_nextpdf_stream.render.layout.pages import Page, paginate
+from airflow_nextpdf_stream.render.layout.pictures import Pictures
+from airflow_nextpdf_stream.render.layout.pieces import LayoutError
+from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, apply, name
+from airflow_nextpdf_stream.render.locales import DEFAULT_LOCALE, job_locale
+from airflow_nextpdf_stream.render.pdf.document import Document
+from airflow_nextpdf_stream.render.settings import RenderSettings, Template
+from airflow_nextpdf_stream.render.text.styles import Script
+
+_LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,4}").fullmatch
+_MARGIN = 5669  # 20 mm
+
+
+def load(path: Path, settings: RenderSettings) -> Template:
+    try:
+        node = yaml.compose(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        if node is None:
+            raise LayoutError("the template is empty; it needs a `body`", 1)
+        return _Layout(language.read(node), path.name, settings)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = "check the indentation, and put quotes around a value that starts with {{ or has ': ' in it"
+        raise RenderError(f"{path.name}, line {line}: this is not valid YAML ({error.problem}); {advice}") from error
+    except yaml.YAMLError as error:
+        raise RenderError(f"{path.name} is not text in UTF-8; save it in that encoding") from error
+    except LayoutError as error:
+        raise RenderError(f"{path.name}, line {error.template_line}: {error}") from error
+
+
+class _Layout:
+    def __init__(self, template: Entry, filename: str, settings: RenderSettings) -> None:
+        self._page = _page(template.get("page", Entry({}, 1)))
+        self._labels = _label_sets(template.get("labels", {}))
+        self._pictures = Pictures(settings)
+        looks = Looks(template, settings)
+        program = Program(_labels=self._labels_for, _language=_language)
+        compiler = Compiler(program, looks)
+        self._program = program.compile(self._statements(template, program, compiler, looks), filename)
+        self._blocks, self._typefaces, self._ink = compiler.blocks, looks.typefaces.values(), looks.default["color"]
+
+    def _statements(self, template: Entry, program: Program, compiler: Compiler, looks: Looks) -> Statements:
+        """A program that appends to ``_result`` what ``__call__`` unpacks."""
+        scope, margins = Scope(), Scope()
+        tag = apply("_language", program.text(template.get("language"), scope))
+        scope.statements.append(nodes.Assign(name("_tag", "store"), tag, lineno=1))
+        if self._labels:
+            labels = apply("_labels", name("_tag"), name("labels"))
+            scope.statements.append(nodes.Assign(name("labels", "store"), labels, lineno=1))
+        scope.statements += program.assignments(template.get("set", {}))
+        letterhead = template.get("page", Entry({}, 1)).get("letterhead")
+        texts = [
+            program.text(source, scope) for source in (*map(template.get, ("title", "author", "direction")), letterhead)
+        ]
+        body = compiler.children(template["body"], looks.default, scope, flowing=True)
+        edges = [compiler.children(template.get(edge, []), looks.default, margins) for edge in ("header", "footer")]
+        arguments = [name(argument, "param") for argument in ("_edges", "page", "pages")]
+        scope.statements.append(
+            nodes.Macro("_margins", arguments, [], margins.around(program.emit("_edges", edges, 1)), lineno=1)
+        )
+        return [*scope.lasting(), program.emit("_result", [body, name("_margins"), name("_tag"), *texts], 1)]
+
+    def __call__(self, data: dict[str, Any], locale: str) -> bytes:
+        with expressions.rendering(self._program, data, locale):
+            result: list[Instance] = []
+            self._program.render(expressions.variables(data, locale), _result=result)
+            body, margins, tag, title, author, direction, letterhead = result[0]
+            if direction.lower() not in ("", "ltr", "rtl"):
+                raise BadValueError(f"{shown(direction)} is not a direction", direction, "use ltr or rtl")
+
+            def header_and_footer(number: int, count: int) -> Any:
+                margins(result, number, count)
+                return result.pop()
+
+            page, script = self._page, Script(tag)
+            document = Document(page.width, page.height)
+            room = page.height - page.margin.top - page.margin.bottom
+            job = Job(self._blocks, document, script, self._pictures, direction.lower() == "rtl", self._ink, room)
+            contents = paginate(page, body, header_and_footer, letterhead, job)
+            # Searching the pages afterwards costs less than having each cell note its font.
+            for typeface in self._typefaces:
+                if any(typeface.name + b" " in content for content in contents):
+                    document.fonts[typeface.name] = typeface.base.resource
+            document.fonts |= script.subsets.resources()
+            return document.to_bytes(title=title, author=author, language=tag)
+
+    def _labels_for(self, tag: str, own: Any) -> dict[str, Any]:
+        """The template's labels for a language, with those that the data brings in their place."""
+        tag = tag.lower()
+        while tag and tag not in self._labels:
+            tag = tag.rpartition("-")[0]
+        labels = self._labels[tag]
+        if not own:
+            return labels
+        if not isinstance(own, Mapping):
+            raise RenderError("the field 'labels' must be an object of names and texts")
+        for label in own:
+            if label not in labels:
+                raise RenderError(f"the template has no label {shown(label)}; {suggestion(label[:60], labels)}")
+        return labels | {label: text for label, text in own.items() if text is not None}
+
+
+def _language(text: str) -> str:
+    tag = text.strip().replace("_", "-") or job_locale.get() or DEFAULT_LOCALE
+    if not _LANGUAGE(tag):
+        raise BadValueError(f"{shown(text)} is not a language tag", text, "write it like de or pt-BR")
+    return tag
+
+
+def _label_sets(languages: dict[str, dict[str, Any]]) -> dict[str, dict[str, str]]:
+    """By lower-case tag. The first language fills the gaps of the others, and under "" stands in for all the rest."""
+    sets = {tag.lower().replace("_", "-"): {k: v.text for k, v in texts.items()} for tag, texts in languages.items()}
+    first = next(iter(sets.values()), {})
+    return {tag: first | sets.get(tag.partition("-")[0], {}) | texts for tag, texts in sets.items()} | (
+        {"": first} if sets else {}
+    )
+
+
+def _page(entry: Entry) -> Page:
+    width, height = entry.get("size") or (round(side * 100) for side in language.PAPER["A4"])
+    if orientation := entry.get("orientation"):
+        width, height = sorted((width, height), reverse=orientation == "landscape")
+    margin = entry.get("margin", Sides(*[_MARGIN] * 4))
+    if margin.left + margin.right >= width or margin.top + margin.bottom >= height:
+        raise LayoutError("the margins leave no room on the page", entry.line)
+    return Page(
+        width,
+        height,
+        margin,
+        entry.get("header_margin", margin.top // 2),
+        entry.get("footer_margin", margin.bottom // 2),
+    )

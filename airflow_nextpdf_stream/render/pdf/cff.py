@@ -1,0 +1,100 @@
+"""Compact Font Format programs (Adobe technical notes 5176 and 5177), made from outlines.
+
+A glyph is encoded once a process, and a document's font is those glyphs joined. That takes microseconds where
+subsetting a font file takes milliseconds, and it treats TrueType, OpenType and variable fonts alike.
+"""
+
+import struct
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from operator import add
+
+Segment = tuple[int, ...]
+"""``(x, y, 0)`` starts a contour, ``(x, y)`` is a line, and six numbers are a cubic curve. All are absolute."""
+
+_VLINE, _HLINE, _LINE, _CURVE, _END, _MOVE, _VHCURVE, _HVCURVE = (bytes([op]) for op in (7, 6, 5, 8, 14, 21, 30, 31))
+_FIRST_CUSTOM_STRING = 391
+BOUNDS = (-1000, -600, 3000, 1400)
+
+
+@lru_cache(maxsize=4096)
+def _number(value: int) -> bytes:
+    if -107 <= value <= 107:
+        return bytes([value + 139])
+    if abs(value) <= 1131:
+        high, low = divmod(abs(value) - 108, 256)
+        return bytes([high + (247 if value > 0 else 251), low])
+    return struct.pack(">Bh", 28, value)
+
+
+def moved(segments: list[Segment], x: int, y: int) -> list[Segment]:
+    if not x and not y:
+        return segments
+    shifts = {2: (x, y), 3: (x, y, 0), 6: (x, y) * 3}
+    return [tuple(map(add, segment, shifts[len(segment)])) for segment in segments]
+
+
+def charstring(advance: int, segments: Iterable[Segment]) -> bytes:
+    parts = [_number(advance)]
+    x = y = 0
+    for segment in segments:
+        dx, dy = segment[0] - x, segment[1] - y
+        operands: tuple[int, ...]
+        if len(segment) == 6:
+            x1, y1, x2, y2, x, y = segment
+            operands, operator = _curve(dx, dy, x2 - x1, y2 - y1, x - x2, y - y2)
+        else:
+            x, y = segment[:2]
+            if len(segment) == 3 or (dx and dy):
+                operands, operator = (dx, dy), _MOVE if len(segment) == 3 else _LINE
+            else:
+                operands, operator = ((dx,), _HLINE) if dx else ((dy,), _VLINE)
+        parts.extend(map(_number, operands))
+        parts.append(operator)
+    return b"".join(parts) + _END
+
+
+def _curve(dx1: int, dy1: int, dx2: int, dy2: int, dx3: int, dy3: int) -> tuple[tuple[int, ...], bytes]:
+    if not dy1:
+        return (dx1, dx2, dy2, dy3, dx3) if dx3 else (dx1, dx2, dy2, dy3), _HVCURVE
+    if not dx1:
+        return (dy1, dx2, dy2, dx3, dy3) if dy3 else (dy1, dx2, dy2, dx3), _VHCURVE
+    return (dx1, dy1, dx2, dy2, dx3, dy3), _CURVE
+
+
+def glyph_name(code: int) -> bytes:
+    return b"g%d" % code
+
+
+def program(name: bytes, codes: bytes, charstrings: Sequence[bytes]) -> bytes:
+    """A font of 1,000 units to the em, in which each of ``codes`` draws its charstring."""
+    strings, encoding, charset = _tables(codes)
+    glyphs = _index([_number(0) + _END, *charstrings])
+    private = _number(0) + b"\x14" + _number(0) + b"\x15"  # defaultWidthX, nominalWidthX
+    head = b"\x01\x00\x04\x04" + _index([name])
+    start = len(head) + len(_top(0, 0, 0, 0, 0)) + len(strings)
+    offsets = accumulate((start, len(encoding), len(charset), len(glyphs)))
+    return b"".join((head, _top(len(private), *offsets), strings, encoding, charset, glyphs, private))
+
+
+_BOUNDS = b"".join(map(_number, BOUNDS)) + b"\x05"
+
+
+def _top(private_size: int, encoding: int, charset: int, glyphs: int, private: int) -> bytes:
+    """The Top DICT. Its offsets take five bytes each, so that its length does not depend on them."""
+    fields = (29, charset, 15, 29, encoding, 16, 29, glyphs, 17, 29, private_size, 29, private, 18)
+    return _index([_BOUNDS + struct.pack(">BiBBiBBiBBiBiB", *fields)])
+
+
+@lru_cache(maxsize=512)
+def _tables(codes: bytes) -> tuple[bytes, bytes, bytes]:
+    """The glyphs' names followed by an empty index of subroutines, the encoding, and the charset as one range."""
+    strings = _index([glyph_name(code) for code in codes]) + b"\0\0"
+    return strings, bytes([0, len(codes)]) + codes, struct.pack(">BHB", 1, _FIRST_CUSTOM_STRING, len(codes) - 1)
+
+
+def _index(items: Sequence[bytes]) -> bytes:
+    offsets = list(accumulate(map(len, items), initial=1))
+    size, kind = (2, "H") if offsets[-1] < 1 << 16 else (4, "I")
+    return struct.pack(f">HB{len(offsets)}{kind}", len(items), size, *offsets) + b"".join(items)

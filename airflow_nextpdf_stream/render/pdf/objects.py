@@ -1,0 +1,48 @@
+"""PDF objects that do not know their numbers yet, so that one serialisation serves every document."""
+
+import zlib
+from typing import NamedTuple
+
+
+class PdfObject(NamedTuple):
+    body: bytes
+    """With a ``%d`` for each of ``references``, and any other percent sign doubled."""
+    references: tuple[int, ...] = ()
+    """Positions in the same ``Resource``."""
+    stream: bytes = b""
+    """Everything after the dictionary, keywords included."""
+
+
+Resource = tuple[PdfObject, ...]
+"""A font, image or form, followed by the objects that it needs."""
+
+
+class Picture(NamedTuple):
+    """An image or a form."""
+
+    resource: Resource
+    width: float
+    """As it is seen, in points."""
+    height: float
+    upright: bytes = b""
+    """Operators that map it, the right way up, onto the unit square."""
+
+
+def raw_stream(entries: bytes, data: bytes, references: tuple[int, ...] = ()) -> PdfObject:
+    return PdfObject(b"<<%b/Length %d>>" % (entries, len(data)), references, b"stream\n%b\nendstream" % data)
+
+
+def deflated_stream(entries: bytes, data: bytes, references: tuple[int, ...] = (), level: int = 6) -> PdfObject:
+    return raw_stream(entries + b"/Filter/FlateDecode", deflate(data, level), references)
+
+
+def deflate(data: bytes, level: int) -> bytes:
+    if len(data) > 1 << 15:
+        return zlib.compress(data, level)
+    # On a few kilobytes, setting up zlib's default tables costs as much as compressing.
+    compressor = zlib.compressobj(level, zlib.DEFLATED, 12, 5)
+    return compressor.compress(data) + compressor.flush()
+
+
+def text_string(text: str) -> bytes:
+    return b"<FEFF%b>" % text.encode("utf-16-be", "replace").hex().encode()

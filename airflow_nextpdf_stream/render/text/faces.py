@@ -1,0 +1,100 @@
+"""A font in one style, and its glyphs."""
+
+import re
+import unicodedata
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import uharfbuzz as hb
+
+from airflow_nextpdf_stream.render.fonts import INVISIBLE, Font, MissingGlyphError
+from airflow_nextpdf_stream.render.pdf import cff
+from airflow_nextpdf_stream.render.pdf.type1 import EncodedGlyph
+
+EM = 1000
+STEP = 5
+"""Plain characters advance by a multiple of this, so that a width fits a byte and a line is measured by one ``sum``."""
+
+
+class Cluster(NamedTuple):
+    """The glyphs that together draw some text. They are embedded as one, so every reader extracts that very text."""
+
+    text: str
+    advance: int
+    glyphs: tuple[tuple[int, int, int], ...]
+    """The id and the offset of each."""
+
+
+Glyph = str | Cluster
+"""A character stands for the font's own glyph for it, unshaped."""
+
+
+class Face:
+    def __init__(self, font: Font, bold: bool, italic: bool) -> None:
+        self.font, self._bold, self._italic = font, bold, italic
+
+    @cached_property
+    def shaper(self) -> Any:
+        """The HarfBuzz font. A weight or slant that the file lacks is made from the outlines that it has."""
+        shaper = hb.Font(self.font.face)
+        shaper.scale = (EM, EM)
+        if any(axis.tag == "wght" for axis in self.font.face.axis_infos):
+            shaper.set_variations({"wght": 700 if self._bold else 400})
+        elif self._bold and not self.font.bold:
+            shaper.synthetic_bold = (0.015, 0.015, True)
+        if self._italic and not shaper.get_style_value(hb.StyleTag.ITALIC):
+            shaper.synthetic_slant = 0.2
+        return shaper
+
+    @cached_property
+    def name(self) -> bytes:
+        style = "Bold" * self._bold + "Italic" * self._italic or "Regular"
+        return f"{re.sub('[^A-Za-z0-9]', '', self.font.family)[:40] or 'Font'}-{style}".encode()
+
+    def steps(self, character: str) -> int:
+        """The advance of a character that needs no shaping."""
+        return int(round(self.shaper.get_glyph_h_advance(self.shaper.get_nominal_glyph(ord(character)) or 0) / STEP))
+
+    def draws(self, character: str) -> bool:
+        """Colour fonts have characters with a bitmap or layers and no outline, which would come out blank."""
+        if character in INVISIBLE or not self.font.has(character):
+            return character in INVISIBLE
+        if not self._coloured or unicodedata.category(character)[0] in "ZC":
+            return True
+        return bool(_outline(self, self.shaper.get_nominal_glyph(ord(character))))
+
+    @cached_property
+    def _coloured(self) -> bool:
+        return not {"CBDT", "COLR", "SVG ", "sbix"}.isdisjoint(self.font.face.table_tags)
+
+
+@lru_cache(maxsize=256)
+def face(font: Font, bold: bool, italic: bool) -> Face:
+    return Face(font, bold, italic)
+
+
+@lru_cache(maxsize=16384)
+def encoded(owner: Face, glyph: Glyph) -> EncodedGlyph:
+    if isinstance(glyph, str):
+        nominal = owner.shaper.get_nominal_glyph(ord(glyph))
+        glyph = Cluster(glyph, owner.steps(glyph) * STEP, () if glyph.isspace() else ((nominal, 0, 0),))
+    segments = [part for number, x, y in glyph.glyphs for part in cff.moved(_outline(owner, number), x, y)]
+    if glyph.glyphs and not segments and glyph.text[0].isalnum():
+        raise MissingGlyphError(glyph.text[0])
+    text = glyph.text.encode("utf-16-be").hex().upper().encode()
+    return EncodedGlyph(cff.charstring(glyph.advance, segments), glyph.advance, text)
+
+
+_PEN = hb.DrawFuncs()
+_PEN.set_move_to_func(lambda x, y, out: out.append((round(x), round(y), 0)))
+_PEN.set_line_to_func(lambda x, y, out: out.append((round(x), round(y))))
+# HarfBuzz hands quadratic curves to a pen that takes none as the cubic ones that equal them.
+_PEN.set_cubic_to_func(
+    lambda x1, y1, x2, y2, x, y, out: out.append((round(x1), round(y1), round(x2), round(y2), round(x), round(y)))
+)
+
+
+def _outline(owner: Face, number: int) -> list[cff.Segment]:
+    segments: list[cff.Segment] = []
+    owner.shaper.draw_glyph(number, _PEN, segments)
+    return segments

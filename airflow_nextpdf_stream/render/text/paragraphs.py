@@ -1,0 +1,163 @@
+"""Lines of text in any script and direction, and in several styles. Plain text does not come this way."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from icu4py.breakers import LineBreaker
+
+from airflow_nextpdf_stream.render.fonts import MissingGlyphError
+from airflow_nextpdf_stream.render.text.bidi import embedding_levels, visual_order
+from airflow_nextpdf_stream.render.text.faces import EM, Glyph
+from airflow_nextpdf_stream.render.text.shaping import Shaped, shape
+from airflow_nextpdf_stream.render.text.styles import Line, Run, Script, Style, word_spacing
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_HINTS = (("ko", re.compile("[\uac00-\ud7a3]")), ("ja", re.compile("[\u3041-\u30ff]")))
+_HAN = re.compile("[\u3400-\u9fff]")
+
+
+class _Part(NamedTuple):
+    """As much of a word as has one style, direction and face."""
+
+    shaped: Shaped
+    run: Run
+    level: int
+
+    @property
+    def width(self) -> int:
+        """In thousandths of the layout's unit, which keeps sums exact."""
+        return self.shaped.width * self.run.style.size
+
+    def cut(self, start: int, end: int) -> "_Part":
+        face, glyphs, advances, _ = self.shaped
+        return _Part(Shaped(face, glyphs[start:end], advances[start:end], sum(advances[start:end])), *self[1:])
+
+
+def set_paragraph(runs: Sequence[Run], width: int, style: Style, script: Script) -> tuple[list[Line], bool]:
+    """The lines of one paragraph, and whether it runs from right to left. ``style`` is that around the runs."""
+    text = "".join([run.text for run in runs])
+    if surrogate := _SURROGATE.search(text):
+        raise MissingGlyphError(surrogate[0])
+    base, levels = embedding_levels(text) or (0, None)
+    rows = list(_broken(_words(text, runs, levels, _language(text, script.language)), width * EM))
+    justify = style.align == "justify"
+    lines = []
+    for row in rows:
+        parts = _trimmed(row)
+        if levels:
+            parts = [parts[index] for index in visual_order([part.level for part in parts])]
+        natural, operators, links = _line(parts, script, style.colour)
+        spaces = justify and row is not rows[-1] and not links and sum(p.shaped.glyphs.count(" ") for p in parts)
+        lines.append(
+            (width, word_spacing(width - natural, spaces, operators), ()) if spaces else (natural, operators, links)
+        )
+    return lines, bool(base)
+
+
+def _language(text: str, language: str) -> str:
+    """Ideographs have Chinese, Japanese and Korean forms. In a document of another language, the text must tell."""
+    if language[:2] in ("zh", "ja", "ko") or not _HAN.search(text):
+        return language
+    return next((tag for tag, letters in _HINTS if letters.search(text)), "zh-Hans")
+
+
+def _words(text: str, runs: Sequence[Run], levels: list[int] | None, language: str) -> Iterator[list[_Part]]:
+    """What lies between one chance to break the line and the next."""
+    stretches = _stretches(runs, levels)
+    position = end = level = 0
+    for word in LineBreaker(text, "en"):
+        parts = []
+        stop = position + len(word)
+        while position < stop:
+            while position >= end:
+                end, run, level = next(stretches)
+            piece = text[position : min(stop, end)]
+            for shaped in shape(run.style.typeface, piece, bool(level & 1), language):
+                parts.append(_Part(shaped, run, level))
+            position += len(piece)
+        if parts:
+            yield parts
+
+
+def _stretches(runs: Sequence[Run], levels: list[int] | None) -> Iterator[tuple[int, Run, int]]:
+    """Where each stretch of one style and level ends."""
+    end = 0
+    for run in runs:
+        own = groupby(levels[end : end + len(run.text)]) if levels else [(0, run.text)]
+        for level, characters in own:
+            end += sum(1 for _ in characters) if levels else len(run.text)
+            yield end, run, level
+
+
+def _broken(words: Iterator[list[_Part]], limit: int) -> Iterator[list[_Part]]:
+    row: list[_Part] = []
+    used = 0
+    for word in words:
+        width = word[0].width if len(word) == 1 else sum([part.width for part in word])
+        if used + width > limit and used + (inked := sum([part.width for part in _trimmed(word)])) > limit and inked:
+            if row:
+                yield row
+            row, used = [], 0
+            if inked > limit:
+                *full, word = _chopped(word, limit)
+                yield from full
+                width = sum(part.width for part in word)
+        row += word
+        used += width
+    yield row
+
+
+def _chopped(word: list[_Part], limit: int) -> list[list[_Part]]:
+    """A word wider than the line, cut between clusters."""
+    rows: list[list[_Part]] = [[]]
+    used = 0
+    for part in word:
+        start = 0
+        for index, advance in enumerate(part.shaped.advances):
+            advance *= part.run.style.size
+            if used and advance and used + advance > limit and part.shaped.glyphs[index] != " ":
+                rows[-1].append(part.cut(start, index))
+                rows.append([])
+                start, used = index, 0
+            used += advance
+        rows[-1].append(part.cut(start, len(part.shaped.glyphs)))
+    return rows
+
+
+def _trimmed(parts: list[_Part]) -> list[_Part]:
+    """Without the spaces at the end."""
+    for index in range(len(parts) - 1, -1, -1):
+        glyphs = parts[index].shaped.glyphs
+        end = len(glyphs)
+        while end and glyphs[end - 1] == " ":
+            end -= 1
+        if end:
+            return [*parts[:index], parts[index] if end == len(glyphs) else parts[index].cut(0, end)]
+    return []
+
+
+def _line(parts: list[_Part], script: Script, colour: bytes) -> Line:
+    operators, links = [], []
+    offset = 0
+    for (face, run), members in groupby(parts, lambda part: (part.shaped.face, part.run)):
+        glyphs: list[Glyph] = []
+        width = 0
+        for shaped, _, level in members:
+            glyphs += reversed(shaped.glyphs) if level & 1 else shaped.glyphs
+            width += shaped.width * run.style.size
+        if run.style.colour != colour:
+            operators.append(b" " + run.style.colour)
+        typeface = run.style.typeface
+        plain = face is typeface.faces[0] and set(map(type, glyphs)) == {str}
+        if plain and (codes := typeface.base.encode("".join(glyphs))):  # type: ignore[arg-type]
+            operators.append(b"%b %d Tf(%b)Tj" % (typeface.name, run.style.size, codes))
+        else:
+            operators.append(script.subsets.show(face, run.style.size, glyphs))
+        if run.style.colour != colour:
+            operators.append(b" " + colour)
+        if run.link:
+            links.append((offset // EM, width // EM, run.link))
+        offset += width
+    return -(-offset // EM), b"".join(operators), tuple(links)
