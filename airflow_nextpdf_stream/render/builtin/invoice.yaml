@@ -26,21 +26,23 @@ styles:
 set:
   bill: lines | invoice_totals(currency, taxRate)
 
+header:
+  - {space: 36mm, if: letterhead}
+
 body:
   # A letterhead has the sender on it already.
-  - {space: 27mm, if: letterhead}
   - if: not letterhead
-    below: 12mm
+    below: 8mm
     columns:
-      - {image: "{{ logo | default }}", width: 60mm, height: 20mm}
+      - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
       - align: end
         box:
           - {text: "{{ seller.name }}", style: name}
           - {text: "{{ seller.address }}", style: muted}
 
-  - {text: "{{ labels.invoice }}", style: title, below: 7mm}
+  - {text: "{{ labels.invoice }}", style: title, below: 5mm}
 
-  - below: 9mm
+  - below: 7mm
     columns:
       - box:
           - {text: "{{ labels.bill_to }}", style: label, above: 2, below: 2}
@@ -64,13 +66,13 @@ body:
               cells: ["{{ labels.reference }}", "{{ reference }}"]
 
   - table:
-      padding: [4.5, 6]
+      padding: [4, 6]
       columns:
         - {}
-        - {width: 20mm, align: end}
-        - {width: 28mm, align: end}
+        - {width: 19mm, align: end}
+        - {width: 27mm, align: end}
         - {width: 17mm, align: end, if: bill.mixedRates}
-        - {width: 32mm, align: end}
+        - {width: 30mm, align: end}
       head:
         - size: 8.5
           bold: true
@@ -116,7 +118,7 @@ body:
               cells: [{text: "{{ labels.total }}", span: 4}, "{{ bill.total | money(currency) }}"]
 
   - if: bank.iban
-    above: 9mm
+    above: 7mm
     keep_together: true
     columns:
       - box:
@@ -140,7 +142,7 @@ body:
           - {text: "{{ labels.scan }}", style: label, size: 7.5, above: 7}
 
   - if: notes
-    above: 9mm
+    above: 7mm
     box:
       - {text: "{{ labels.notes }}", bold: true, below: 2, keep_with_next: true}
       - text: "{{ notes }}"

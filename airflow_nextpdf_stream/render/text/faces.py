@@ -10,6 +10,7 @@ import uharfbuzz as hb
 from airflow_nextpdf_stream.render.fonts import INVISIBLE, Font, MissingGlyphError
 from airflow_nextpdf_stream.render.pdf import cff
 from airflow_nextpdf_stream.render.pdf.type1 import EncodedGlyph
+from airflow_nextpdf_stream.render.text.outlines import outline
 
 EM = 1000
 STEP = 5
@@ -53,7 +54,8 @@ class Face:
 
     def steps(self, character: str) -> int:
         """The advance of a character that needs no shaping."""
-        return int(round(self.shaper.get_glyph_h_advance(self.shaper.get_nominal_glyph(ord(character)) or 0) / STEP))
+        advance: int = self.shaper.get_glyph_h_advance(self.shaper.get_nominal_glyph(ord(character)) or 0)
+        return round(advance / STEP)
 
     def draws(self, character: str) -> bool:
         """Colour fonts have characters with a bitmap or layers and no outline, which would come out blank."""
@@ -61,7 +63,7 @@ class Face:
             return character in INVISIBLE
         if not self._coloured or unicodedata.category(character)[0] in "ZC":
             return True
-        return bool(_outline(self, self.shaper.get_nominal_glyph(ord(character))))
+        return bool(outline(self.shaper, self.shaper.get_nominal_glyph(ord(character))))
 
     @cached_property
     def _coloured(self) -> bool:
@@ -78,23 +80,8 @@ def encoded(owner: Face, glyph: Glyph) -> EncodedGlyph:
     if isinstance(glyph, str):
         nominal = owner.shaper.get_nominal_glyph(ord(glyph))
         glyph = Cluster(glyph, owner.steps(glyph) * STEP, () if glyph.isspace() else ((nominal, 0, 0),))
-    segments = [part for number, x, y in glyph.glyphs for part in cff.moved(_outline(owner, number), x, y)]
+    segments = [part for number, x, y in glyph.glyphs for part in cff.moved(outline(owner.shaper, number), x, y)]
     if glyph.glyphs and not segments and glyph.text[0].isalnum():
         raise MissingGlyphError(glyph.text[0])
     text = glyph.text.encode("utf-16-be").hex().upper().encode()
     return EncodedGlyph(cff.charstring(glyph.advance, segments), glyph.advance, text)
-
-
-_PEN = hb.DrawFuncs()
-_PEN.set_move_to_func(lambda x, y, out: out.append((round(x), round(y), 0)))
-_PEN.set_line_to_func(lambda x, y, out: out.append((round(x), round(y))))
-# HarfBuzz hands quadratic curves to a pen that takes none as the cubic ones that equal them.
-_PEN.set_cubic_to_func(
-    lambda x1, y1, x2, y2, x, y, out: out.append((round(x1), round(y1), round(x2), round(y2), round(x), round(y)))
-)
-
-
-def _outline(owner: Face, number: int) -> list[cff.Segment]:
-    segments: list[cff.Segment] = []
-    owner.shaper.draw_glyph(number, _PEN, segments)
-    return segments

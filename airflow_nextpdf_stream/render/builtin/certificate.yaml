@@ -1,0 +1,107 @@
+# A certificate. Copy this file into your templates folder to change it.
+# Its fields are flat, so that a spreadsheet's columns can fill them.
+#
+# Data:     name
+# Optional: course, date, title, description, issuer, signer, signerTitle, signature (an image), number,
+#           url (printed as a QR code), logo, letterhead (in place of the frame), language, labels
+title: "{{ title | default(labels.certificate) }}: {{ name }}"
+author: "{{ issuer | default }}"
+language: "{{ language | default }}"
+
+page:
+  size: A4
+  orientation: landscape
+  margin: [20mm, 32mm]
+  letterhead: "{{ letterhead | default }}"
+
+styles:
+  default: {size: 13, color: "#1f2933", align: center}
+  muted: {color: "#5f6b7a"}
+  caption: {size: 9.5, color: "#5f6b7a"}
+
+body:
+  - if: not letterhead
+    box:
+      - {box: [], at: [9mm, 9mm], width: 279mm, height: 192mm, border: "5 #1d3f6e"}
+      - {box: [], at: [12.5mm, 12.5mm], width: 272mm, height: 185mm, border: "1 #b8924a"}
+
+  # Each box has a fixed height. Long text shrinks to fit it, and the certificate stays on one page.
+  - height: 24mm
+    valign: middle
+    box:
+      - {image: "{{ logo | default }}", width: 70mm, height: 16mm, below: 3}
+      - {text: "{{ issuer | default }}", size: 12, bold: true, color: "#8a6a2b"}
+  - height: 28mm
+    valign: middle
+    shrink: 0.3
+    box:
+      - {text: "{{ title | default(labels.certificate) }}", size: 44, bold: true, color: "#1d3f6e", line_height: 1.2}
+  - {box: [{text: "{{ labels.presented_to }}", style: muted}], height: 10mm, valign: bottom}
+  - height: 22mm
+    valign: middle
+    shrink: 0.3
+    box:
+      - {text: "{{ name }}", size: 34}
+  - columns: [{space: 0}, {rule: "1 #b8924a", width: 130mm}, {space: 0}]
+  - height: 47mm
+    padding: [6mm, 15mm, 0, 15mm]
+    box:
+      - if: course
+        box:
+          - {text: "{{ labels.for_completing }}", style: muted, below: 3}
+          - {text: "{{ course }}", size: 20, bold: true, color: "#1d3f6e", below: 5}
+      - {text: "{{ description | default }}", style: muted, size: 11.5}
+
+  - height: 38mm
+    valign: bottom
+    box:
+      - gap: 20mm
+        valign: bottom
+        columns:
+          - if: date
+            box:
+              - {text: "{{ date | date('long') }}", size: 12}
+              - {rule: "0.6 #9aa5b1", above: 3, below: 3}
+              - {text: "{{ labels.date }}", style: caption}
+          - {space: 0, if: not date and signer}
+          - box:
+              - {qr: "{{ url | default }}", width: 22mm, below: 7}
+              - {text: "{{ labels.number }} {{ number }}", if: number, style: caption}
+          - if: signer
+            box:
+              - {image: "{{ signature | default }}", width: 55mm, height: 15mm}
+              - {text: "{{ signer }}", size: 12}
+              - {rule: "0.6 #9aa5b1", above: 3, below: 3}
+              - {text: "{{ signerTitle | default(labels.signature) }}", style: caption}
+          - {space: 0, if: date and not signer}
+
+# The first language is used for any that is not here. The data's `labels` replace these one by one.
+labels:
+  en:
+    certificate: Certificate
+    presented_to: This is presented to
+    for_completing: for successfully completing
+    date: Date
+    signature: Signature
+    number: No.
+  de:
+    certificate: Zertifikat
+    presented_to: Verliehen an
+    for_completing: für den erfolgreichen Abschluss von
+    date: Datum
+    signature: Unterschrift
+    number: Nr.
+  fr:
+    certificate: Certificat
+    presented_to: Décerné à
+    for_completing: pour avoir suivi avec succès
+    date: Date
+    signature: Signature
+    number: N°
+  es:
+    certificate: Certificado
+    presented_to: Se otorga a
+    for_completing: por haber completado con éxito
+    date: Fecha
+    signature: Firma
+    number: N.º

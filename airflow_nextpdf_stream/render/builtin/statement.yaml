@@ -1,0 +1,199 @@
+# A statement of account. Copy this file into your templates folder to change it.
+#
+# Data:     date, currency, issuer {name, address}, customer {name, address},
+#           entries [{date, description, amount}]; an amount adds to the balance, or lowers it if negative
+# Optional: openingBalance, account, periodStart, periodEnd, dueDate, an entry's reference, notes,
+#           logo, letterhead, language, direction, labels
+title: "{{ labels.statement }} {{ date | date }}"
+author: "{{ issuer.name }}"
+language: "{{ language | default }}"
+direction: "{{ direction | default }}"
+
+page:
+  size: A4
+  margin: [18mm, 20mm, 24mm, 20mm]
+  footer_margin: 11mm
+  letterhead: "{{ letterhead | default }}"
+
+styles:
+  default: {size: 9.5, color: "#1f2933"}
+  title: {size: 24, bold: true, color: "#1d3f6e", line_height: 1.15}
+  name: {size: 11, bold: true}
+  label: {size: 8.5, color: "#5f6b7a"}
+  muted: {color: "#5f6b7a"}
+
+set:
+  ledger: entries | running_balance(currency, openingBalance)
+
+header:
+  - {space: 36mm, if: letterhead}
+
+body:
+  # A letterhead has the sender on it already.
+  - if: not letterhead
+    below: 10mm
+    columns:
+      - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
+      - align: end
+        box:
+          - {text: "{{ issuer.name }}", style: name}
+          - {text: "{{ issuer.address }}", style: muted}
+
+  - {text: "{{ labels.statement }}", style: title, below: 6mm}
+
+  - below: 8mm
+    columns:
+      - box:
+          - {text: "{{ customer.name }}", style: name}
+          - text: "{{ customer.address }}"
+      - width: 80mm
+        table:
+          padding: [1.5, 0]
+          columns: [{width: 28mm, style: muted}, {align: end}]
+          rows:
+            - if: account
+              cells: ["{{ labels.account }}", {text: "{{ account }}", bold: true}]
+            - cells: ["{{ labels.date }}", "{{ date | date }}"]
+            - if: periodStart or periodEnd
+              cells: ["{{ labels.period }}", "{{ periodStart | date }} – {{ periodEnd | default(date) | date }}"]
+            - if: dueDate
+              cells: ["{{ labels.due_date }}", "{{ dueDate | date }}"]
+
+  - below: 8mm
+    table:
+      columns: [{}, {}, {}, {bold: true, color: "#1d3f6e"}]
+      rows:
+        - background: "#eef2f7"
+          rows:
+            - style: label
+              padding: [8, 10, 0, 10]
+              cells: ["{{ labels.opening }}", "{{ labels.added }}", "{{ labels.deducted }}", "{{ labels.closing }}"]
+            - size: 13
+              padding: [1, 10, 8, 10]
+              cells:
+                - "{{ ledger.opening | money(currency) }}"
+                - "{{ ledger.added | money(currency) }}"
+                - "{{ ledger.deducted | money(currency) }}"
+                - "{{ ledger.closing | money(currency) }}"
+
+  - table:
+      padding: [4.5, 6]
+      columns:
+        - {width: 28mm}
+        - {}
+        - {width: 26mm, style: muted, if: ledger.entries | selectattr("reference") | first is defined}
+        - {width: 28mm, align: end}
+        - {width: 30mm, align: end}
+      head:
+        - size: 8.5
+          bold: true
+          color: "#fff"
+          background: "#1d3f6e"
+          padding: [5.5, 6]
+          cells:
+            - "{{ labels.date }}"
+            - "{{ labels.description }}"
+            - "{{ labels.reference }}"
+            - "{{ labels.amount }}"
+            - "{{ labels.balance }}"
+      rows:
+        - for: entry in ledger.entries
+          rule: "0.5 #dde2e8"
+          cells:
+            - "{{ entry.date | date }}"
+            - "{{ entry.description }}"
+            - "{{ entry.reference | default }}"
+            - "{{ entry.amount | money(currency) }}"
+            - "{{ entry.balance | money(currency) }}"
+        - if: not ledger.entries
+          cells: [{text: "{{ labels.no_entries }}", span: 5, style: muted}]
+      totals:
+        - bold: true
+          color: "#1d3f6e"
+          background: "#eef2f7"
+          padding: 6
+          cells: [{text: "{{ labels.closing }}", span: 4, align: end}, "{{ ledger.closing | money(currency) }}"]
+
+  - if: notes
+    above: 8mm
+    text: "{{ notes }}"
+
+footer:
+  - {rule: "0.5 #dde2e8", below: 5, if: not letterhead}
+  - style: label
+    size: 8
+    columns:
+      - text: "{{ issuer.name if not letterhead }}"
+      - {text: "{{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}", width: 40mm, align: end}
+  - {space: 14mm, if: letterhead}
+
+# The first language is used for any that is not here. The data's `labels` replace these one by one.
+labels:
+  en:
+    statement: Statement
+    account: Account
+    date: Date
+    period: Period
+    due_date: Due date
+    opening: Opening balance
+    added: Added
+    deducted: Deducted
+    closing: Closing balance
+    description: Description
+    reference: Reference
+    amount: Amount
+    balance: Balance
+    no_entries: No activity in this period.
+    page: Page
+    of: of
+  de:
+    statement: Kontoauszug
+    account: Konto
+    date: Datum
+    period: Zeitraum
+    due_date: Fällig am
+    opening: Anfangssaldo
+    added: Zugänge
+    deducted: Abgänge
+    closing: Endsaldo
+    description: Beschreibung
+    reference: Referenz
+    amount: Betrag
+    balance: Saldo
+    no_entries: Keine Buchungen in diesem Zeitraum.
+    page: Seite
+    of: von
+  fr:
+    statement: Relevé de compte
+    account: Compte
+    date: Date
+    period: Période
+    due_date: Échéance
+    opening: Solde initial
+    added: Entrées
+    deducted: Sorties
+    closing: Solde final
+    description: Libellé
+    reference: Référence
+    amount: Montant
+    balance: Solde
+    no_entries: Aucune opération sur cette période.
+    page: Page
+    of: sur
+  es:
+    statement: Extracto de cuenta
+    account: Cuenta
+    date: Fecha
+    period: Periodo
+    due_date: Vencimiento
+    opening: Saldo inicial
+    added: Entradas
+    deducted: Salidas
+    closing: Saldo final
+    description: Concepto
+    reference: Referencia
+    amount: Importe
+    balance: Saldo
+    no_entries: Sin movimientos en este periodo.
+    page: Página
+    of: de

@@ -1,0 +1,74 @@
+"""A glyph's outline as lines and cubic curves. Points are complex numbers here, for the arithmetic."""
+
+from typing import Any
+
+import uharfbuzz as hb
+
+from airflow_nextpdf_stream.render.pdf.cff import Segment
+
+_TOLERANCE = 1.5  # Thousandths of an em, so 0.005 mm in text of 10 pt.
+
+
+class _Path:
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self._start = self._here = 0j
+        self._previous: tuple[complex, complex] | None = None
+        """The start and control point of the last segment, if that is a quadratic curve."""
+
+    def move(self, point: complex) -> None:
+        self._start = point
+        self._add(point, (round(point.real), round(point.imag), 0))
+
+    def line(self, point: complex) -> None:
+        self._add(point, (round(point.real), round(point.imag)))
+
+    def cubic(self, a: complex, b: complex, end: complex) -> None:
+        self._add(end, (round(a.real), round(a.imag), round(b.real), round(b.imag), round(end.real), round(end.imag)))
+
+    def quadratic(self, control: complex, end: complex) -> None:
+        """TrueType draws most cubic curves of a design as two quadratic ones. Joined again, they take half the bytes."""
+        start = self._here
+        if self._previous and (joined := _joined(*self._previous, start, control, end)):
+            self.segments.pop()
+            self.cubic(*joined, end)
+        else:
+            self.cubic(start + (control - start) * 2 / 3, end + (control - end) * 2 / 3, end)
+            self._previous = start, control
+
+    def close(self) -> None:
+        if len(self.segments[-1]) == 2 and self._here == self._start:
+            self.segments.pop()  # Contours close by themselves.
+
+    def _add(self, point: complex, segment: Segment) -> None:
+        self.segments.append(segment)
+        self._here, self._previous = point, None
+
+
+def _joined(
+    start: complex, first: complex, middle: complex, second: complex, end: complex
+) -> tuple[complex, complex] | None:
+    """The control points of the cubic curve that two quadratic ones halve, if it is as good as the same."""
+    if abs(first + second - 2 * middle) > _TOLERANCE:
+        return None
+    a, b = start + (first - start) * 4 / 3, end + (second - end) * 4 / 3
+    # The curves are furthest apart at a third and at two thirds. Only the part of that across them shows.
+    apart = (end - 3 * b + 3 * a - start) / 54
+    for tangent in (2 * middle - first - start, end + second - 2 * middle):
+        if abs((apart * tangent.conjugate()).imag) >= _TOLERANCE * abs(tangent):
+            return None
+    return a, b
+
+
+_PEN = hb.DrawFuncs()
+_PEN.set_move_to_func(lambda x, y, path: path.move(complex(x, y)))
+_PEN.set_line_to_func(lambda x, y, path: path.line(complex(x, y)))
+_PEN.set_quadratic_to_func(lambda x1, y1, x, y, path: path.quadratic(complex(x1, y1), complex(x, y)))
+_PEN.set_cubic_to_func(lambda x1, y1, x2, y2, x, y, path: path.cubic(complex(x1, y1), complex(x2, y2), complex(x, y)))
+_PEN.set_close_path_func(_Path.close)
+
+
+def outline(shaper: Any, glyph: int) -> list[Segment]:
+    path = _Path()
+    shaper.draw_glyph(glyph, _PEN, path)
+    return path.segments
