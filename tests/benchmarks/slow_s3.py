@@ -42,7 +42,18 @@ def _error(status, code):
     return _reply(status, b"<Error><Code>%s</Code><Message>%s</Message></Error>" % (code, code))
 
 
-_CREATED = _reply(b"200 OK", headers=b'\r\nETag: "0"')
+# As many headers as S3 sends, since reading them is part of what a client pays.
+_HEADERS = {
+    "x-amz-id-2": "0" * 76,
+    "x-amz-request-id": "0" * 16,
+    "Date": "Thu, 01 Jan 2026 00:00:00 GMT",
+    "x-amz-server-side-encryption": "AES256",
+    "ETag": f'"{0:032}"',
+    "x-amz-checksum-crc32": "AAAAAA==",
+    "x-amz-checksum-type": "FULL_OBJECT",
+    "Server": "slow_s3",
+}
+_CREATED = _reply(b"200 OK", headers="".join(f"\r\n{name}: {value}" for name, value in _HEADERS.items()).encode())
 
 
 class _Store:

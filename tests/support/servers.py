@@ -209,8 +209,8 @@ def google_client(endpoint):
     return storage.Client(PROJECT, AnonymousCredentials(), client_options={"api_endpoint": endpoint})
 
 
-def new_s3_bucket(client, *, versioned=False):
-    name = unique_name()
+def new_s3_bucket(client, name=None, *, versioned=False):
+    name = name or unique_name()
     client.create_bucket(Bucket=name)
     if versioned:
         client.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})

@@ -1,0 +1,185 @@
+"""The real command against buckets that misbehave."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.cloud_settings import ACCESS_KEY, SECRET_KEY
+from tests.support.proxy import Fault, always, faulty_proxy, seeded
+from tests.support.servers import aws_client, new_s3_bucket, unique_name
+
+JOBS = 40
+PROBE = "docs/.nextpdf-stream-probe"
+TEMPLATE = "def render(data):\n    return b'%%PDF-1.7\\n%% number %d\\n%%%%EOF\\n' % data['number']\n"
+DOCUMENTS = {f"docs/{number}.pdf": b"%%PDF-1.7\n%% number %d\n%%%%EOF\n" % number for number in range(JOBS)}
+STORM = {Fault.DROP_REPLY: 0.2, Fault.CONFLICT: 0.1, Fault.INTERNAL_ERROR: 0.1, Fault.SLOW_DOWN: 0.1}
+
+
+class S3:
+    scheme, endpoint_setting, write, extra, sdk = "s3", "AWS_ENDPOINT_URL", "PUT", "amazon", "boto3"
+
+    def __init__(self, client):
+        self.client, self.endpoint, self.bucket = client, client.meta.endpoint_url, unique_name()
+
+    def create(self):
+        new_s3_bucket(self.client, self.bucket, versioned=True)
+
+    def versions(self):
+        """The key and content of every version that was ever written."""
+        listed = self.client.list_object_versions(Bucket=self.bucket).get("Versions", [])
+        stored = (self.client.get_object(Bucket=self.bucket, Key=v["Key"], VersionId=v["VersionId"]) for v in listed)
+        return [(version["Key"], content["Body"].read()) for version, content in zip(listed, stored, strict=True)]
+
+
+class Gcs:
+    scheme, endpoint_setting, write, extra, sdk = "gs", "STORAGE_EMULATOR_HOST", "POST", "google", "google"
+
+    def __init__(self, client):
+        self.client, self.endpoint, self.bucket = client, client.api_endpoint, unique_name()
+
+    def create(self):
+        bucket = self.client.bucket(self.bucket)
+        bucket.versioning_enabled = True
+        self.client.create_bucket(bucket)
+
+    def versions(self):
+        # The emulator does not understand "True", which is how the client would spell it.
+        return [(blob.name, blob.download_as_bytes()) for blob in self.client.list_blobs(self.bucket, versions="true")]
+
+
+class Site:
+    """A source, a template and a state store, and a bucket behind the proxy."""
+
+    def __init__(self, folder, store, proxy):
+        self.folder, self.store, self.proxy = folder, store, proxy
+        self.settings = {store.endpoint_setting: proxy.url}
+        self.secrets = [ACCESS_KEY, SECRET_KEY]
+        (folder / "templates").mkdir()
+        (folder / "templates/note.py").write_text(TEMPLATE)
+        jobs = ({"template": "note", "data": {"number": number}, "output": f"{number}.pdf"} for number in range(JOBS))
+        (folder / "jobs.jsonl").write_text("\n".join(map(json.dumps, jobs)))
+
+    def command(self, *args):
+        result = subprocess.run(
+            [sys.executable, "-m", "airflow_nextpdf_stream.cli", *args],
+            cwd=self.folder,
+            env=os.environ | self.settings,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert [secret for secret in self.secrets if secret in result.stdout + result.stderr] == []
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def run(self):
+        destination = f"{self.store.scheme}://{self.store.bucket}/docs"
+        return self.command("run", "jobs.jsonl", "--to", destination, "--templates", "templates", "--workers", "1")
+
+    def stops(self, status, fix):
+        result = self.run()
+        assert (result.returncode, fix in result.stderr) == (status, True), result.stderr
+
+    def finishes_with_everything_once(self):
+        result = self.run()
+        assert result.returncode == 0, result.stderr
+        versions = self.store.versions()
+        assert Counter(key for key, _ in versions) == dict.fromkeys([*DOCUMENTS, PROBE], 1)
+        assert {key: content for key, content in versions if key != PROBE} == DOCUMENTS
+        events = [json.loads(line) for line in self.command("events", "--json").stdout.splitlines()]
+        assert sorted((event["sourceOffset"], event["status"]) for event in events) == [
+            (offset, "committed") for offset in range(1, JOBS + 1)
+        ]
+
+
+@pytest.fixture
+def site(request, tmp_path):
+    kind, client = {"moto": (S3, "moto_client"), "s3": (S3, "s3_client"), "gcs": (Gcs, "gcs_client")}[request.param]
+    store = kind(request.getfixturevalue(client))
+    with faulty_proxy(store.endpoint) as proxy:
+        yield Site(tmp_path, store, proxy)
+
+
+def on(*servers):
+    return pytest.mark.parametrize("site", servers, indirect=True)
+
+
+@on("s3", "gcs")
+def test_lost_replies_and_busy_answers_leave_one_version_of_each_document(site):
+    site.store.create()
+    site.proxy.script = seeded(1, STORM)
+    site.finishes_with_everything_once()
+    assert {request.fault for request in site.proxy.requests if request.method == site.store.write} == {*STORM, None}
+
+
+@on("moto", "gcs")
+def test_a_new_document_costs_one_request(site):
+    site.store.create()
+    assert site.run().returncode == 0
+    # Google's library asks once for the bucket's description.
+    requests = [request for request in site.proxy.requests if not re.fullmatch(r"/storage/v1/b/[^/]*", request.path)]
+    assert [request.method for request in requests] == [site.store.write] * (JOBS + 2), "two of them are the probe's"
+    assert len(site.proxy.requests) - len(requests) <= 1
+
+
+@on("moto", "gcs")
+def test_a_missing_extra_and_then_a_wrong_bucket_each_name_their_fix(site):
+    (site.folder / "sitecustomize.py").write_text(f"import sys\nsys.modules['{site.store.sdk}'] = None")
+    site.settings["PYTHONPATH"] = str(site.folder)
+    site.stops(2, f"install airflow-nextpdf-stream[{site.store.extra}]")
+
+    del site.settings["PYTHONPATH"]
+    site.stops(1, "the bucket does not exist; create it")
+
+    site.store.create()
+    site.finishes_with_everything_once()
+
+
+@on("moto", "gcs")
+def test_access_that_is_lost_half_way_stops_the_run_and_loses_nothing(site):
+    site.store.create()
+    # Documents on both sides of the denied ones get through.
+    site.proxy.script = always(Fault.DENIED, when=lambda request: re.search(rb"number 2\d\n", request.body))
+    site.stops(1, "access is denied")
+    assert JOBS // 2 < len(site.store.versions()) < JOBS
+
+    site.proxy.script = always(None)
+    site.finishes_with_everything_once()
+
+
+@on("s3")
+def test_the_documented_policy_is_enough_and_reading_alone_is_not(site, minio_endpoint):
+    def act_under(policy):
+        with closing(aws_client("sts", minio_endpoint)) as sts:
+            role = sts.assume_role(RoleArn="arn:aws:iam::1:role/documents", RoleSessionName="tests", Policy=policy)
+        credentials = [role["Credentials"][name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")]
+        site.secrets += credentials
+        names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+        site.settings |= zip(names, credentials, strict=True)
+
+    page = (Path(__file__).parents[2] / "docs/storage.md").read_text()
+    policy = re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]
+    policy = policy.replace("BUCKET", site.store.bucket).replace("PREFIX", "docs")
+    site.store.create()
+
+    act_under(policy.replace('"s3:PutObject", ', ""))
+    site.stops(1, "allow s3:PutObject")
+
+    act_under(policy)
+    site.finishes_with_everything_once()
+    assert site.command("verify").returncode == 0
+
+
+@on("moto", "gcs")
+def test_a_server_that_ignores_conditions_is_refused_before_any_document(site):
+    site.store.create()
+    site.proxy.script = always(Fault.IGNORE_PRECONDITION)
+    site.stops(1, "use a server that honours conditional writes")
+    assert [key for key, _ in site.store.versions()] == [PROBE, PROBE]
