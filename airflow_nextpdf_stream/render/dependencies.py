@@ -16,8 +16,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".svg"}
-_FONTS = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
+PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".svg"}
+FONTS = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
+TYPST_PACKAGES = "packages"
+"""The subfolder that holds Typst packages, as ``packages/preview/cetz/0.4.2``."""
+
 _MAY_NAME_FILES = {".yaml", ".yml", ".py", ".html", ".htm", ".j2", ".jinja", ".css", ".typ", ".json", ".toml"}
 
 _MAX_FILES = 50_000
@@ -28,24 +31,40 @@ _MAX_SCANNED_BYTES = 2**20
 
 _COMPUTED = re.compile(r"""\{\{[^{}\n]*\}\}|\{[\w.\[\]'"]*\}|%s|["']\s*[~+][^\n]{1,80}?[~+]\s*["']""")
 _PHRASE = re.compile(r"""[^\n"'`(){}<>\[\]=:;,#?|]{3,255}""")
+_TYPST_PACKAGE = re.compile(r'"(@([\w-]+)/([\w-]+):([\d.+]+))"')
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,5}")
 
 
 def shared_digest(folder: Path | None, fonts: Iterable[str]) -> str:
     """Of what any job may use: the fallback fonts, in order, and the folder's pictures and fonts."""
     fallbacks = "".join(_content_digest(Path(font)) for font in fonts)
-    return _digest(fallbacks, _files_of_type(folder, _PICTURES | _FONTS), folder) if folder else fallbacks
+    return _digest(fallbacks, _files_of_type(folder, PICTURES | FONTS), folder) if folder else fallbacks
 
 
 def digest_for_template(template: Path, folder: Path | None, shared: str) -> str:
     # A built-in template lies outside the folder, and names no file in it.
     root = folder if folder and template.is_relative_to(folder) else template.parent
+    return _digest(shared, files_named(template, root), root)
+
+
+def files_named(template: Path, root: Path) -> list[Path]:
+    """The template, the files under ``root`` that it names, and those that they name in turn."""
     found, queue = {template}, [template]
     while queue and len(found) < _MAX_FILES:
         named = set(_named_by(queue.pop(), root)) - found
         found |= named
         queue += sorted(named)
-    return _digest(shared, found, root)
+    return sorted(found)
+
+
+def fonts_in(folder: Path) -> list[Path]:
+    """Its TTF, OTF and TTC files, in name order."""
+    return _files_of_type(folder, FONTS - {".woff", ".woff2"})
+
+
+def typst_packages(text: str) -> list[tuple[str, str]]:
+    """Each package named in Typst source or JSON, and its place in the templates folder."""
+    return [(package, "/".join((TYPST_PACKAGES, *parts))) for package, *parts in _TYPST_PACKAGE.findall(text)]
 
 
 def digest_for_inline_html(folder: Path | None, shared: str) -> str:
@@ -76,8 +95,12 @@ def _named_by(path: Path, root: Path) -> Iterator[Path]:
     names = {*_file_names(text), *_file_names(_COMPUTED.sub("*", text))}
     if path.suffix == ".py":
         names.update(_module_files(text))
+    if path.suffix == ".typ":
+        names.update(f"{folder}/typst.toml" for _, folder in typst_packages(text))
+    # A name may be relative to the file, to the root or, within a package, to a folder in between.
+    bases = [base for base in path.parents if base.is_relative_to(root)]
     for name in names:
-        for base in {path.parent, root}:
+        for base in bases:
             yield from _matches(Path(os.path.normpath(base / name.lstrip("/"))), root)
 
 

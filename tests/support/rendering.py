@@ -1,0 +1,73 @@
+"""Rendering one job from a folder of templates, and reading the result with readers that did not write it."""
+
+import gc
+import os
+import subprocess
+import sys
+
+import psutil
+import pypdfium2
+
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.render.renderer import Renderer
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def renderer(folder, fonts=()):
+    return Renderer(RenderSettings(templates=str(folder), fonts=tuple(map(str, fonts))))
+
+
+def job(template=None, **fields):
+    return RenderManifest(output="out.pdf", template=template, **fields)
+
+
+def render(folder, template=None, **fields):
+    return renderer(folder).render(job(template, **fields))
+
+
+def render_elsewhere(folder, manifest, watermark=None):
+    """In a new process, with another hash seed, time zone, language and working folder."""
+    code = (
+        "import sys; from tests.support.rendering import *; "
+        f"sys.stdout.buffer.write(renderer(sys.argv[1]).render(RenderManifest.from_json(sys.argv[2]), {watermark!r}))"
+    )
+    changes = {
+        "PYTHONHASHSEED": "7",
+        "TZ": "Asia/Tokyo",
+        "LANGUAGE": "zh_TW:sr",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    environment = {name: value for name, value in os.environ.items() if name != "PANGO_LANGUAGE"} | changes
+    command = [sys.executable, "-c", code, folder, manifest.to_json()]
+    return subprocess.run(command, env=environment, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+
+
+def page_texts(pdf, password=None):
+    with pypdfium2.PdfDocument(pdf, password) as document:
+        return [page.get_textpage().get_text_range() for page in document]
+
+
+def qpdf(pdf, folder, *options):
+    """The output of qpdf, which must have neither errors nor warnings."""
+    (folder / "checked.pdf").write_bytes(pdf)
+    result = subprocess.run(["qpdf", *(options or ["--check"]), folder / "checked.pdf"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def growth(action, times):
+    """By how many bytes the process grows over so many calls, after as many to fill its caches."""
+    sizes = []
+    for _ in range(2):
+        for _ in range(times):
+            action()
+        gc.collect()
+        sizes.append(psutil.Process().memory_info().rss)
+    return sizes[1] - sizes[0]
