@@ -14,9 +14,9 @@ from airflow_nextpdf_stream.render.catalog import KINDS, TemplateCatalog
 from airflow_nextpdf_stream.render.settings import RenderSettings, Template
 
 if TYPE_CHECKING:
-    from airflow_nextpdf_stream.render.finishing import Finisher
+    from airflow_nextpdf_stream.render.watermark import WatermarkApplicator
 
-DEFAULT_LOCALE = "en-US"
+_PACKAGE = os.path.join(Path(__file__).parents[1], "")
 _MAX_MESSAGE = 2000
 
 
@@ -34,9 +34,13 @@ class Renderer:
         """The job's document, or ``RenderError`` or ``BrandingError``."""
         try:
             data = manifest.data if manifest.html is None else {"html": manifest.html}
-            pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or DEFAULT_LOCALE), manifest)
-            if watermark or manifest.password:
-                return self._finisher.finish(pdf, watermark, manifest.password)
+            pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or "en-US"), manifest)
+            if watermark is not None:
+                pdf = self._applicator.apply(pdf, watermark)
+            if manifest.password is not None:
+                from airflow_nextpdf_stream.render.encryption import encrypt
+
+                pdf = encrypt(pdf, manifest.password)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -50,10 +54,10 @@ class Renderer:
         raise kind((message.replace(manifest.password, "***") if manifest.password else message)[:_MAX_MESSAGE])
 
     @cached_property
-    def _finisher(self) -> "Finisher":
-        from airflow_nextpdf_stream.render.finishing import Finisher
+    def _applicator(self) -> "WatermarkApplicator":
+        from airflow_nextpdf_stream.render.watermark import WatermarkApplicator
 
-        return Finisher(self._settings)
+        return WatermarkApplicator(self._settings)
 
     def _find(self, name: str | None) -> Template:
         try:
@@ -72,7 +76,7 @@ class Renderer:
         try:
             module = import_module(f"{__package__}.{kind}")
         except ModuleNotFoundError as error:
-            if error.name in ("weasyprint", "typst"):
+            if kind in ("html", "typst") and (error.name or "").partition(".")[0] in ("weasyprint", "typst"):
                 raise MissingExtraError(path.name if path else "inline 'html'", kind) from None
             raise
         template: Template = module.load_inline(self._settings) if path is None else module.load(path, self._settings)
@@ -94,10 +98,8 @@ class Renderer:
                     where = f"{file.removeprefix(folder)} line {line}"
         if isinstance(error, MemoryError):
             return f"{where}: out of memory; make the document smaller or raise the memory limit of a worker"
-        return f"{where}: {traceback.format_exception_only(error)[-1].strip()}"
-
-
-_PACKAGE = os.path.join(Path(__file__).parents[1], "")
+        problem = error.msg if isinstance(error, SyntaxError) else str(error).partition("\n  File ")[0]
+        return f"{where}: {type(error).__name__}: {problem}".removesuffix(": ")
 
 
 def _stops_the_process(error: BaseException) -> bool:
