@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
@@ -31,9 +31,14 @@ _PATIENCE = RetryPolicy(max_attempts=10, base_delay_ms=50, max_delay_ms=8000)
 
 
 class ObjectStorageCommitter:
-    """Commits documents through a client. Use it as a context manager, or ``close`` it, to end its threads."""
+    """Commits documents through a client. Use it as a context manager, or ``close`` it, to end its threads.
 
-    def __init__(self, client: ObjectStorageClient, scheme: str, clock: Clock | None = None) -> None:
+    :param executor: Makes the client's calls in place of the committer's own threads, as a deterministic test would.
+    """
+
+    def __init__(
+        self, client: ObjectStorageClient, scheme: str, clock: Clock | None = None, executor: Executor | None = None
+    ) -> None:
         self.scheme = scheme
         self.durable = bool(getattr(client, "durable", False))
         self._client = client
@@ -41,7 +46,7 @@ class ObjectStorageCommitter:
         # In a folder one key can shut out another (a.pdf and a.pdf/b.pdf), so there the windows keep their order.
         self.concurrency = 1 if self._folders else 3
         self._clock = clock or SystemClock()
-        self._threads = ThreadPoolExecutor(PARALLEL_CALLS, "nextpdf-commit")
+        self._threads = executor or ThreadPoolExecutor(PARALLEL_CALLS, "nextpdf-commit")
         self._prepared: set[Destination] = set()
         self._closed = False
 
