@@ -17,6 +17,7 @@ Number = int | Decimal
 EXACT = Context(prec=200, rounding=ROUND_HALF_UP)
 """Wide enough never to round a sum or product of accepted numbers, and out of reach of users' own code."""
 
+_quantize = EXACT.quantize
 _LIMIT = 10**30
 _PLAIN = re.compile(r"-?(?:0\.\d{1,30}|\d{1,29}(?:\.(?:\d{1,2}|\d{4,30}))?)", re.ASCII).fullmatch
 _SCIENTIFIC = re.compile(r"[-+]?\d+(?:[.,]\d+)?[eE][-+]?\d{1,9}").fullmatch
@@ -166,7 +167,7 @@ def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[N
         return before.replace("¤", symbol), after.replace("¤", symbol)
 
     (before, after), (minus_before, minus_after) = affixes(False), affixes(True)
-    in_twos = pattern.grouping == (3, 2)
+    groups = re.compile(rf"\B(?=(?:\d{{{2 if pattern.grouping == (3, 2) else 3}}})+$)").sub
 
     def write(number: Number) -> str:
         digits = str(number)
@@ -174,9 +175,9 @@ def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[N
             digits = format(number, "f")
         whole, point, fraction = digits.lstrip("-").partition(".")
         if len(whole) > 3:
-            whole = re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", whole) if in_twos else f"{int(whole):,}"
-            whole = whole.replace(",", group)
-        if number < 0:
+            head = whole[:-3]
+            whole = f"{groups(group, head) if len(head) > 2 else head}{group}{whole[-3:]}"
+        if digits[0] == "-" and number:
             return f"{minus_before}{whole}{point and decimal}{fraction}{minus_after}"
         return f"{before}{whole}{point and decimal}{fraction}{after}"
 
@@ -190,14 +191,16 @@ def money(value: Any, currency: str, exact: bool = False) -> str:
     if type(currency) is not str:
         currency = _currency_code(currency)
     number = to_number(value)
-    amount = EXACT.quantize(number, minor_unit(currency))
-    if exact and amount != number:
-        amount = EXACT.normalize(number)
-    return _writer(job_locale.get(), "money", currency)(amount)
+    amount = _quantize(number, minor_unit(currency))
+    return _writer(job_locale.get(), "money", currency)(
+        EXACT.normalize(number) if exact and amount != number else amount
+    )
 
 
 def number(value: Any, decimals: int | None = None) -> str:
     """A number with exactly ``decimals`` decimals, or with as many as it needs."""
+    if type(value) is int and decimals is None and 0 <= value < 1000:  # Most quantities, and alike in every locale.
+        return str(value)
     return "" if value is None else _writer(job_locale.get(), "number")(_with_decimals(value, decimals))
 
 

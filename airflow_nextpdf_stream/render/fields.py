@@ -59,9 +59,9 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
     if type(owner) is dict or isinstance(owner, Mapping):
         if name in owner:
             return owner[name]
-        if isinstance(name, str):
-            # Header cells of a spreadsheet differ from the template's names in letter case and stray spaces.
-            wanted = name.strip().lower()
+        # Header cells of a spreadsheet differ from the template's names in letter case and stray spaces.
+        # Most misses are optional fields, which one search of all the keys rules out.
+        if isinstance(name, str) and (wanted := name.strip().lower()) in " ".join(map(str, owner)).lower():
             found = [key for key in owner if type(key) is str and key.strip().lower() == wanted]
             if len(found) == 1:
                 return owner[found[0]]

@@ -12,7 +12,7 @@ direction: "{{ direction | default }}"
 
 page:
   size: A4
-  margin: [18mm, 20mm, 24mm, 20mm]
+  margin: [16mm, 20mm, 22mm, 20mm]
   footer_margin: 11mm
   letterhead: "{{ letterhead | default }}"
 
@@ -25,6 +25,8 @@ styles:
 
 set:
   bill: lines | invoice_totals(currency, taxRate)
+  imprint: >-
+    [seller.name, labels.tax_id ~ " " ~ seller.taxId if seller.taxId, seller.email, seller.phone] | select | join(" · ")
 
 header:
   - {space: 36mm, if: letterhead}
@@ -32,7 +34,7 @@ header:
 body:
   # A letterhead has the sender on it already.
   - if: not letterhead
-    below: 8mm
+    below: 6mm
     columns:
       - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
       - align: end
@@ -65,8 +67,9 @@ body:
             - if: reference
               cells: ["{{ labels.reference }}", "{{ reference }}"]
 
-  - table:
-      padding: [4, 6]
+  - size: 9
+    table:
+      padding: [3.75, 6]
       columns:
         - {}
         - {width: 19mm, align: end}
@@ -152,9 +155,7 @@ footer:
   - style: label
     size: 8
     columns:
-      - text: >-
-          {{ [seller.name, labels.tax_id ~ " " ~ seller.taxId if seller.taxId, seller.email, seller.phone]
-          | select | join(" · ") if not letterhead }}
+      - text: "{{ imprint if not letterhead }}"
       - text: "{{ labels.invoice }} {{ number }} · {{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}"
         width: 62mm
         align: end

@@ -5,7 +5,7 @@ Lengths are whole hundredths of a point.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -65,11 +65,11 @@ class Job:
     ink: bytes
     room: int
     """The height between the page's margins."""
+    small: int = field(init=False)
+    """Up to this height a row or box moves to the next page whole."""
 
-    @property
-    def small(self) -> int:
-        """Up to this height a row or box moves to the next page whole."""
-        return self.room // 5
+    def __post_init__(self) -> None:
+        self.small = self.room // 5
 
 
 @dataclass(kw_only=True, eq=False)
@@ -147,7 +147,7 @@ def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked:
     count = len(lines)
     cuts = [0, count] if count < 4 else [0, *range(2, count - 1), count]
     parts = [lines[start:end] for start, end in pairwise(cuts) if end > start]
-    return [Piece(len(p) * frame.style.leading, frame.draw(p), line, frame.links(p) if linked else ()) for p in parts]
+    return [Piece(len(p) * frame.leading, frame.draw(p), line, frame.links(p) if linked else ()) for p in parts]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -158,9 +158,7 @@ class Text(Block):
     _frame: Callable[..., Frame] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._frame = lru_cache(maxsize=64)(
-            lambda left, width, rtl, ink: Frame(self.style, left, width, right_to_left=rtl, ink=ink)
-        )
+        self._frame = lru_cache(maxsize=64)(partial(Frame, self.style))
 
     def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
         if self.runs:

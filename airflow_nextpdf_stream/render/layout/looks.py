@@ -9,7 +9,7 @@ from airflow_nextpdf_stream.render.layout.grammar import Entry, Source, suggesti
 from airflow_nextpdf_stream.render.layout.language import FONT_STYLES, LOOK, colour
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 from airflow_nextpdf_stream.render.settings import RenderSettings
-from airflow_nextpdf_stream.render.text.faces import face
+from airflow_nextpdf_stream.render.text.faces import Face, face
 from airflow_nextpdf_stream.render.text.styles import Style
 from airflow_nextpdf_stream.render.text.typefaces import Typeface
 
@@ -31,6 +31,7 @@ class Looks:
         }
         self._families |= {name: self._family(files) for name, files in template.get("fonts", {}).items()}
         self.typefaces: dict[tuple[str, bool, bool], Typeface] = {}
+        self.font_names: dict[Face, bytes] = {}
         for style in self._styles.values():
             self.within(_DEFAULT, style)
         self.default = self.within(_DEFAULT, self._styles.get("default", Entry({}, 1)))
@@ -54,7 +55,7 @@ class Looks:
             own = self._families[family]
             listed = fonts.font_list(self._settings, bold=bold, italic=italic)
             faces = [face(font, bold, italic) for font in ((own[bold + 2 * italic], *listed) if own else listed)]
-            self.typefaces[key] = Typeface(b"/F%d" % len(self.typefaces), faces)
+            self.typefaces[key] = Typeface(faces, self.font_names)
         leading = round(look["size"] * look["line_height"])
         return Style(self.typefaces[key], look["size"], leading, look["color"], look["align"])
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.layout.blocks import Instance, Job, Sides, stack
-from airflow_nextpdf_stream.render.layout.pieces import Filled, Flow, Gap, Overlay, fill, lowered
+from airflow_nextpdf_stream.render.layout.pieces import Filled, Flow, Gap, Overlay, Piece, fill, lowered
 from airflow_nextpdf_stream.render.pdf.document import Link
 
 Margins = Callable[[int, int], tuple[Sequence[Instance], Sequence[Instance]]]
@@ -42,26 +42,9 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
             raise RenderError("the header and footer leave no room on the page; move long text into the body")
         return header, footer, top, page.height - top - bottom
 
-    def split(count: int) -> list[Filled]:
-        bodies: list[Filled] = []
-        rest: Flow | None = Flow(pieces)
-        while rest:
-            bodies.append(fill(rest, surroundings(len(bodies) + 1, count)[3], at_top=True))
-            rest = bodies[-1].rest
-        return bodies
-
-    # The number of pages can change the footer's height, and that the number of pages.
-    count = max(1, -(-sum([piece.height for piece in pieces]) // job.room))
-    bodies = split(count)
-    attempts = 1
-    while len(bodies) > count or (len(bodies) < count and attempts < _ATTEMPTS):
-        rooms = [surroundings(number, count)[3] for number in range(1, len(bodies) + 1)]
-        count, attempts = len(bodies), attempts + 1
-        if rooms != [surroundings(number, count)[3] for number in range(1, count + 1)]:
-            bodies = split(count)
-    # If it never settles, the last page's taller footer gets a page of its own.
-    bodies += [fill(Flow(()))] * (count - len(bodies))
-
+    guess = max(1, -(-sum([piece.height for piece in pieces]) // job.room))
+    bodies = _settled(pieces, guess, lambda number, count: surroundings(number, count)[3])
+    count = len(bodies)
     contents = []
     for number, filled in enumerate(bodies, 1):
         header, footer, top, _ = surroundings(number, count)
@@ -72,6 +55,26 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
         )
         contents.append(_add_page(parts, _letterhead(letterhead, number, job), job))
     return contents
+
+
+def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int]) -> list[Filled]:
+    """The body of each page. The number of pages can change a footer's height, and that the number of pages."""
+    rooms = [room(number, guess) for number in range(1, min(guess, 2) + 1)]
+    attempts = 0
+    while True:
+        bodies: list[Filled] = []
+        rest: Flow | None = Flow(pieces)
+        while rest:
+            if len(bodies) == len(rooms):
+                rooms.append(rooms[-1] if len(rooms) > 1 else room(2, 2))
+            bodies.append(fill(rest, rooms[len(bodies)], at_top=True))
+            rest = bodies[-1].rest
+        actual = [room(number, len(bodies)) for number in range(1, len(bodies) + 1)]
+        if (attempts := attempts + 1) >= _ATTEMPTS:  # It swings. From now on rooms only shrink, so it will settle.
+            actual = list(map(min, actual, rooms))
+        if actual == rooms[: len(actual)]:
+            return bodies
+        rooms[: len(actual)] = actual
 
 
 def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, job: Job) -> bytes:

@@ -111,9 +111,10 @@ class _PlacedRow:
                 drawn = frame.single(text)
                 if drawn is None:
                     lines = frame.lines(text, job.script)
-                    height = max(height, len(lines) * frame.style.leading)
-                    if height > job.small:
-                        return None
+                    if (needed := len(lines) * frame.leading) > height:
+                        if needed > job.small:
+                            return None
+                        height = needed
                     drawn = frame.draw(lines)
                 operators.append(drawn)
         height += self._padding
@@ -139,7 +140,7 @@ class _PlacedRow:
         style = self._row.cells[index].style
         if style is None or not self._spans[index][1]:
             return None
-        return Frame(style, *self._inside(index), right_to_left=self._right_to_left, ink=self._ink, top=top)
+        return Frame(style, *self._inside(index), self._right_to_left, self._ink, top)
 
     def _painted(self, height: int, stripe: bytes | None) -> bytes:
         row, (left, width) = self._row, self._extent

@@ -24,6 +24,7 @@ from airflow_nextpdf_stream.render.locales import DEFAULT_LOCALE, job_locale
 from airflow_nextpdf_stream.render.pdf.document import Document
 from airflow_nextpdf_stream.render.settings import RenderSettings, Template
 from airflow_nextpdf_stream.render.text.styles import Script
+from airflow_nextpdf_stream.render.text.typefaces import Subsets
 
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,4}").fullmatch
 _MARGIN = 5669  # 20 mm
@@ -54,7 +55,8 @@ class _Layout:
         program = Program(_labels=self._labels_for, _language=_language)
         compiler = Compiler(program, looks)
         self._program = program.compile(self._statements(template, program, compiler, looks), filename)
-        self._blocks, self._typefaces, self._ink = compiler.blocks, looks.typefaces.values(), looks.default["color"]
+        self._blocks, self._font_names, self._ink = compiler.blocks, looks.font_names, looks.default["color"]
+        self._primary_faces = [typeface.faces[0] for typeface in looks.typefaces.values()]
 
     def _statements(self, template: Entry, program: Program, compiler: Compiler, looks: Looks) -> Statements:
         """A program that appends to ``_result`` what ``__call__`` unpacks."""
@@ -89,16 +91,12 @@ class _Layout:
                 margins(result, number, count)
                 return result.pop()
 
-            page, script = self._page, Script(tag)
+            page, script = self._page, Script(tag, Subsets(self._font_names))
             document = Document(page.width, page.height)
             room = page.height - page.margin.top - page.margin.bottom
             job = Job(self._blocks, document, script, self._pictures, direction.lower() == "rtl", self._ink, room)
             contents = paginate(page, body, header_and_footer, letterhead, job)
-            # Searching the pages afterwards costs less than having each cell note its font.
-            for typeface in self._typefaces:
-                if any(typeface.name + b" " in content for content in contents):
-                    document.fonts[typeface.name] = typeface.base.resource
-            document.fonts |= script.subsets.resources()
+            document.fonts = script.subsets.resources(self._primary_faces, b"".join(contents))
             return document.to_bytes(title=title, author=author, language=tag)
 
     def _labels_for(self, tag: str, own: Any) -> dict[str, Any]:

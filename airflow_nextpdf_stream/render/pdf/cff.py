@@ -16,6 +16,7 @@ Segment = tuple[int, ...]
 _VLINE, _HLINE, _LINE, _CURVE, _END, _MOVE, _VHCURVE, _HVCURVE = (bytes([op]) for op in (7, 6, 5, 8, 14, 21, 30, 31))
 _FIRST_CUSTOM_STRING = 391
 BOUNDS = (-1000, -600, 3000, 1400)
+GLYPH_NAMES = [b"g%d" % position for position in range(1, 256)]
 
 
 @lru_cache(maxsize=4096)
@@ -63,13 +64,10 @@ def _curve(dx1: int, dy1: int, dx2: int, dy2: int, dx3: int, dy3: int) -> tuple[
     return (dx1, dy1, dx2, dy2, dx3, dy3), _CURVE
 
 
-def glyph_name(code: int) -> bytes:
-    return b"g%d" % code
-
-
 def program(name: bytes, codes: bytes, charstrings: Sequence[bytes]) -> bytes:
     """A font of 1,000 units to the em, in which each of ``codes`` draws its charstring."""
-    strings, encoding, charset = _tables(codes)
+    strings, charset = _tables(len(codes))
+    encoding = bytes([0, len(codes)]) + codes
     glyphs = _index([_number(0) + _END, *charstrings])
     private = _number(0) + b"\x14" + _number(0) + b"\x15"  # defaultWidthX, nominalWidthX
     head = b"\x01\x00\x04\x04" + _index([name])
@@ -87,11 +85,10 @@ def _top(private_size: int, encoding: int, charset: int, glyphs: int, private: i
     return _index([_BOUNDS + struct.pack(">BiBBiBBiBBiBiB", *fields)])
 
 
-@lru_cache(maxsize=512)
-def _tables(codes: bytes) -> tuple[bytes, bytes, bytes]:
-    """The glyphs' names followed by an empty index of subroutines, the encoding, and the charset as one range."""
-    strings = _index([glyph_name(code) for code in codes]) + b"\0\0"
-    return strings, bytes([0, len(codes)]) + codes, struct.pack(">BHB", 1, _FIRST_CUSTOM_STRING, len(codes) - 1)
+@lru_cache(maxsize=256)
+def _tables(count: int) -> tuple[bytes, bytes]:
+    """The glyphs' names followed by an empty index of subroutines, and the charset as one range."""
+    return _index(GLYPH_NAMES[:count]) + b"\0\0", struct.pack(">BHB", 1, _FIRST_CUSTOM_STRING, count - 1)
 
 
 def _index(items: Sequence[bytes]) -> bytes:

@@ -9,6 +9,7 @@ _ISOLATES = ("LRI", "RLI", "FSI")
 _EMBEDDINGS = ("LRE", "RLE", "LRO", "RLO")
 _NEUTRAL = frozenset(("B", "S", "WS", "ON", "PDI", *_ISOLATES))
 _TURNING = frozenset(("R", "AL", "AN", "RLE", "RLO", "RLI"))
+_ONLY_RIGHT_TO_LEFT = frozenset(("R", "AL", "NSM", "WS", "ON", "CS", "ES", "ET", "BN"))
 _STRONG = {"L": "L", "R": "R", "AL": "R", "EN": "R", "AN": "R"}
 _OPENING = dict(zip(")]}⟩〉》」』】〕〗）］｝", "([{⟨〈《「『【〔〖（［｛", strict=True))
 _MAX_DEPTH = 125
@@ -17,12 +18,16 @@ _MAX_DEPTH = 125
 def embedding_levels(text: str) -> tuple[int, list[int]] | None:
     """The level of the paragraph and of each character, where odd is right to left. None if all is left to right."""
     classes = list(map(unicodedata.bidirectional, text))
-    if _TURNING.isdisjoint(classes):
+    present = set(classes)
+    if _TURNING.isdisjoint(present):
         return None
-    closers = _matching_isolates(classes)
+    if present <= _ONLY_RIGHT_TO_LEFT:
+        return 1, [1] * len(text)
+    explicit = not present.isdisjoint((*_ISOLATES, *_EMBEDDINGS, "PDF"))
+    closers = _matching_isolates(classes) if explicit else {}
     base = _first_strong(classes, closers, 0, len(text))
     types = [kind or "L" for kind in classes]
-    levels = _explicit(types, closers, base)
+    levels = _explicit(types, closers, base) if explicit else [base] * len(text)
     kept = [index for index, kind in enumerate(types) if kind != "BN"]  # X9
     resolved = levels[:]
     for sequence, before, after in _sequences(kept, levels, closers, base):

@@ -84,4 +84,4 @@ def encoded(owner: Face, glyph: Glyph) -> EncodedGlyph:
     if glyph.glyphs and not segments and glyph.text[0].isalnum():
         raise MissingGlyphError(glyph.text[0])
     text = glyph.text.encode("utf-16-be").hex().upper().encode()
-    return EncodedGlyph(cff.charstring(glyph.advance, segments), glyph.advance, text)
+    return EncodedGlyph(cff.charstring(glyph.advance, segments), b"%d" % glyph.advance, text)

@@ -27,7 +27,7 @@ class _Path:
         self._add(end, (round(a.real), round(a.imag), round(b.real), round(b.imag), round(end.real), round(end.imag)))
 
     def quadratic(self, control: complex, end: complex) -> None:
-        """TrueType draws most cubic curves of a design as two quadratic ones. Joined again, they take half the bytes."""
+        """TrueType draws most cubic curves as two quadratic ones. Joined again, they take half the bytes."""
         start = self._here
         if self._previous and (joined := _joined(*self._previous, start, control, end)):
             self.segments.pop()

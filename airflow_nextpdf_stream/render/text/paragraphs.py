@@ -149,12 +149,7 @@ def _line(parts: list[_Part], script: Script, colour: bytes) -> Line:
             width += shaped.width * run.style.size
         if run.style.colour != colour:
             operators.append(b" " + run.style.colour)
-        typeface = run.style.typeface
-        plain = face is typeface.faces[0] and set(map(type, glyphs)) == {str}
-        if plain and (codes := typeface.base.encode("".join(glyphs))):  # type: ignore[arg-type]
-            operators.append(b"%b %d Tf(%b)Tj" % (typeface.name, run.style.size, codes))
-        else:
-            operators.append(script.subsets.show(face, run.style.size, glyphs))
+        operators.append(script.subsets.show(face, run.style.size, glyphs))
         if run.style.colour != colour:
             operators.append(b" " + colour)
         if run.link:

@@ -40,7 +40,7 @@ def shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> 
 def _shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> tuple[Shaped, ...]:
     text = text.translate(_UNSHAPED)
     # Brackets are mirrored in right-to-left text, so it is never plain.
-    if text and not right_to_left and (steps := typeface.base.measure(text)):
+    if text and not right_to_left and (steps := typeface.alphabet.measure(text)):
         return (Shaped(typeface.faces[0], tuple(text), tuple([step * STEP for step in steps]), sum(steps) * STEP),)
     runs: list[tuple[Face, str, list[str]]] = []
     for character in map(_composed, CharacterBreaker(text, "en")):

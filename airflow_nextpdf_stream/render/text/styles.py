@@ -1,6 +1,6 @@
 """How text looks, and what setting it gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.render.text.typefaces import Subsets, Typeface
@@ -31,7 +31,7 @@ class Script:
     """What setting text needs to know of its document."""
 
     language: str
-    subsets: Subsets = field(default_factory=Subsets)
+    subsets: Subsets
 
 
 def word_spacing(spare: int, spaces: int, operators: bytes) -> bytes:

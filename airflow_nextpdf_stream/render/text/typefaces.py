@@ -1,25 +1,30 @@
 """A face with its fallbacks, and the fonts that a document embeds for them.
 
-Common characters are in a base font that is built once a process. All others go into small fonts made per document.
+Common characters have the same codes in every document, so that a string of them is encoded and measured without a
+loop in Python. Other glyphs take the remaining codes as a document meets them.
 """
 
 import codecs
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import groupby
+from itertools import groupby, repeat
 
 from airflow_nextpdf_stream.render.pdf.objects import Resource
 from airflow_nextpdf_stream.render.pdf.type1 import CODES, embed
 from airflow_nextpdf_stream.render.text.faces import Face, Glyph, encoded
 
-_COMMON = "".join(map(chr, CODES[: CODES.index(127)])) + "()\\\u00a0\u202f€£¥–—‘’“”•·×°§äöüßéèàçáíóúñ"
+_COMMON = (
+    CODES[: CODES.index(127)].decode() + "()\\\u00a0\u202f€£¥₹₽₺₴₫–—‘’“”„«»•·×°§" + "äöüßéèêàâçáíóúñãõôåøæłčšžÄÖÜÉ"
+)
 # Latin, Greek, Cyrillic, punctuation and symbols, in which one character is one glyph wherever it stands.
 _PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
 _NOT_ENCODED = "\ufffe"
+_PER_FONT = len(CODES) - 1
 
 
-class NotPlainError(Exception):
+class _NotPlainError(Exception):
     """The text needs shaping or another font."""
 
 
@@ -31,31 +36,33 @@ class _Steps(dict[int, int]):
 
     def __missing__(self, code: int) -> int:
         character = chr(code)
-        if not any(first <= code <= last for first, last in _PLAIN_BLOCKS):
-            raise NotPlainError
+        if code > _PLAIN_BLOCKS[-1][1] or not any(first <= code <= last for first, last in _PLAIN_BLOCKS):
+            raise _NotPlainError
         kind = unicodedata.category(character)
         if kind[0] in "MC" or kind in ("Zl", "Zp") or not self._face.draws(character):
-            raise NotPlainError
+            raise _NotPlainError
         if (steps := self._face.steps(character)) > 255:
-            raise NotPlainError
+            raise _NotPlainError
         self[code] = steps
         return steps
 
 
-class BaseFont:
+class Alphabet:
+    """The common characters that a face has, and the widths of all its plain ones."""
+
     def __init__(self, face: Face) -> None:
-        self._face = face
         self._steps = _Steps(face)
-        self._characters = [character for character in _COMMON if character == " " or self.measure(character)]
+        characters = [character for character in _COMMON if character == " " or self.measure(character)]
+        self.codes: dict[Glyph, int] = dict(zip(characters, CODES, strict=False))
         table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
-        for code, character in zip(CODES, self._characters, strict=False):
+        for code, character in zip(CODES, characters, strict=False):
             table[code], widths[code] = character, face.steps(character)
         self.encoding = codecs.charmap_build("".join(table))
         self.widths = bytes(widths)
         """For ``bytes.translate``: the advance of each code, in steps."""
 
     def encode(self, text: str) -> bytes | None:
-        """The codes of ``text``, if this font has all of it."""
+        """The codes of ``text``, if all of it is common."""
         codes = codecs.charmap_encode(text, "ignore", self.encoding)[0]
         return codes if len(codes) == len(text) and 0 not in codes else None
 
@@ -63,68 +70,82 @@ class BaseFont:
         """The advance of each character in steps, if the face can draw all of them unshaped."""
         try:
             return text.translate(self._steps).encode("latin-1")
-        except NotPlainError:
+        except _NotPlainError:
             return None
 
-    @cached_property
-    def resource(self) -> Resource:
-        return embed(self._face.name, [encoded(self._face, character) for character in self._characters], shared=True)
 
-
-@lru_cache(maxsize=64)
-def base_font(face: Face) -> BaseFont:
-    return BaseFont(face)
+@lru_cache(maxsize=256)
+def _alphabet(face: Face) -> Alphabet:
+    return Alphabet(face)
 
 
 class Typeface:
-    """One family in one style. ``name`` is what a page's operators call its base font."""
+    """One family in one style. ``names`` has what a page's operators call each face of the template."""
 
-    def __init__(self, name: bytes, faces: Sequence[Face]) -> None:
-        self.name, self.faces = name, tuple(faces)
+    def __init__(self, faces: Sequence[Face], names: dict[Face, bytes]) -> None:
+        self.faces, self.names = tuple(faces), names
+        for face in faces:
+            names.setdefault(face, b"/F%d" % len(names))
 
     @cached_property
-    def base(self) -> BaseFont:
-        return base_font(self.faces[0])
+    def alphabet(self) -> Alphabet:
+        return _alphabet(self.faces[0])
 
 
-class _Subset(dict[Glyph, int]):
+class _Numbers(dict[Glyph, int]):
     """Numbers glyphs as they are met: the low byte is the code, and the rest says in which of the face's fonts."""
 
-    def __init__(self, name: bytes) -> None:
-        super().__init__({" ": CODES[0]})
-        self.name = name
-
     def __missing__(self, glyph: Glyph) -> int:
-        # Each further font begins with a space that nothing uses, since `Tw` widens code 32 whatever it draws.
-        font, position = divmod(len(self) - 1, len(CODES) - 1)
+        # Further fonts leave code 32 alone, since `Tw` widens it whatever it draws.
+        font, position = divmod(len(self) - 1, _PER_FONT)
         self[glyph] = number = font << 8 | CODES[position + 1]
         return number
 
 
 class Subsets:
-    """The glyphs outside the base fonts that one document uses."""
+    """The glyphs that one document uses."""
 
-    def __init__(self) -> None:
-        self._subsets: dict[Face, _Subset] = {}
+    def __init__(self, names: dict[Face, bytes]) -> None:
+        self._names = names
+        self._numbers: dict[Face, _Numbers] = {}
 
     def show(self, face: Face, size: int, glyphs: Sequence[Glyph]) -> bytes:
         """The operators that show ``glyphs`` from left to right."""
-        subset = self._subsets.get(face)
-        if subset is None:
-            subset = self._subsets[face] = _Subset(b"/S%d." % len(self._subsets))
-        numbers = list(map(subset.__getitem__, glyphs))
-        if len(subset) <= len(CODES):
-            return b"%b0 %d Tf(%b)Tj" % (subset.name, size, bytes(numbers))
+        known = self._numbers.get(face)
+        if known is None:
+            known = self._numbers[face] = _Numbers(_alphabet(face).codes)
+        numbers = list(map(known.__getitem__, glyphs))
+        if len(known) <= len(CODES):
+            return b"%b %d Tf(%b)Tj" % (self._names[face], size, bytes(numbers))
         return b"".join(
-            b"%b%d %d Tf(%b)Tj" % (subset.name, font, size, bytes([number & 255 for number in run]))
-            for font, run in groupby(numbers, (8).__rrshift__)
+            b"%b %d Tf(%b)Tj" % (self._name(face, font), size, bytes([number & 255 for number in run]))
+            for font, run in groupby(numbers, lambda number: number >> 8)
         )
 
-    def resources(self) -> dict[bytes, Resource]:
+    def resources(self, primary: Iterable[Face], operators: bytes) -> dict[bytes, Resource]:
+        """The fonts that ``operators`` need. Only ``primary`` faces can have been used without ``show``."""
         fonts = {}
-        for face, subset in self._subsets.items():
-            space, *glyphs = [encoded(face, glyph) for glyph in subset]
-            for font, start in enumerate(range(0, len(glyphs) or 1, len(CODES) - 1)):
-                members = [space, *glyphs[start : start + len(CODES) - 1]]
-                fonts[b"%b%d" % (subset.name, font)] = embed(face.name, members, shared=False)
+        for face in dict.fromkeys((*primary, *self._numbers)):
+            # Reading the codes back from the pages costs less than having each cell note its own.
+            shown = b"".join(_strings(self._names[face]).findall(operators))
+            if not shown and face not in self._numbers:
+                continue
+            glyphs = list(self._numbers.get(face) or _alphabet(face).codes)
+            if codes := CODES.translate(None, CODES.translate(None, shown)):
+                fonts[self._names[face]] = _embedded(face, codes, map(glyphs.__getitem__, map(CODES.index, codes)))
+            for font, start in enumerate(range(len(CODES), len(glyphs), _PER_FONT), 1):
+                further = glyphs[start : start + _PER_FONT]
+                fonts[self._name(face, font)] = _embedded(face, CODES[1 : len(further) + 1], further)
         return fonts
+
+    def _name(self, face: Face, font: int) -> bytes:
+        return b"%b.%d" % (self._names[face], font) if font else self._names[face]
+
+
+@lru_cache(maxsize=256)
+def _strings(font: bytes) -> re.Pattern[bytes]:
+    return re.compile(font + rb" \d+ Tf\(([^)]*)")
+
+
+def _embedded(face: Face, codes: bytes, glyphs: Iterable[Glyph]) -> Resource:
+    return embed(face.name, codes, list(map(encoded, repeat(face), glyphs)))
