@@ -35,6 +35,10 @@ from .core.processor import DocumentJobStreamProcessor as DocumentJobStreamProce
 from .core.summary import ProcessingSummary as ProcessingSummary
 from .core.targets import OutputObjectKey as OutputObjectKey
 from .core.verify import Verification as Verification
+from .hooks.sql import SqlQuery as SqlQuery
+from .hooks.state import StateHook as StateHook
+from .operators.inputs import StreamOptions as StreamOptions
+from .operators.stream import DocumentStreamOperator as DocumentStreamOperator
 from .relay.aws import SnsSink as SnsSink
 from .relay.aws import SqsSink as SqsSink
 from .relay.delivery import EventRejectedError as EventRejectedError

@@ -1,0 +1,72 @@
+"""Cloud clients from Airflow connections, made by the Amazon and Google providers' own hooks."""
+
+from typing import Any
+
+from airflow.sdk import BaseHook
+
+from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
+from airflow_nextpdf_stream.hooks.connections import connection
+
+_QUEUE_SETTINGS = {
+    "connect_timeout": 5,
+    "read_timeout": 15,
+    "max_pool_connections": 32,
+    # The relay has retries of its own, and must fail promptly when a sink is down.
+    "retries": {"total_max_attempts": 1},
+}
+
+
+class CloudHook(BaseHook):
+    """Without a connection id, each provider's default connection is used, and failing that the worker's own identity.
+
+    :param aws_region: Wins over the connection's region.
+    """
+
+    def __init__(
+        self, aws_conn_id: str | None = None, gcp_conn_id: str | None = None, aws_region: str | None = None
+    ) -> None:
+        super().__init__()
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
+        self.aws_region = aws_region
+
+    def client(self, service: str) -> Any:
+        """The SDK's client for ``s3``, ``sqs``, ``sns``, ``gs`` or ``pubsub``."""
+        google = service in ("gs", "pubsub")
+        if conn_id := self.gcp_conn_id if google else self.aws_conn_id:
+            # The Amazon provider would only warn of a mistyped id, and go on with the worker's own identity.
+            kind, wanted = connection(conn_id).conn_type, "google_cloud_platform" if google else "aws"
+            if kind not in (wanted, None, "", "generic"):
+                raise SettingsError(f"the connection {conn_id!r} is of type {kind}; {service} needs type {wanted}")
+        try:
+            return self._google_client(service) if google else self._amazon_client(service)
+        except ImportError as error:
+            raise MissingExtraError(service, "google" if google else "amazon") from error
+
+    def _amazon_client(self, service: str) -> Any:
+        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
+        from botocore.config import Config
+
+        from airflow_nextpdf_stream.storage.s3 import client_config
+
+        hook = AwsBaseHook(self.aws_conn_id or AwsBaseHook.default_conn_name, client_type=service)
+        ours = client_config() if service == "s3" else Config(**_QUEUE_SETTINGS)
+        # Given to the hook itself, a config would replace the connection's config_kwargs.
+        return hook.get_client_type(self.aws_region or hook.region_name, ours.merge(hook.config))
+
+    def _google_client(self, service: str) -> Any:
+        from airflow.sdk.exceptions import AirflowNotFoundException
+
+        if service == "pubsub":
+            from airflow.providers.google.cloud.hooks.pubsub import PubSubHook as Hook
+        else:
+            from airflow.providers.google.cloud.hooks.gcs import GCSHook as Hook  # type: ignore[assignment]
+        try:
+            hook = Hook(gcp_conn_id=self.gcp_conn_id or Hook.default_conn_name)
+        except AirflowNotFoundException:
+            if self.gcp_conn_id:
+                raise
+            from airflow_nextpdf_stream.clouds import sdk_client
+
+            return sdk_client(service)
+        return hook.get_conn()

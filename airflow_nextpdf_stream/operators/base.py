@@ -1,0 +1,127 @@
+"""What all tasks on the ledger share: where it is, which errors are retried, and how they stop."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from airflow.sdk import BaseOperator, conf
+from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.observability.stats import Stats
+
+from airflow_nextpdf_stream.core.errors import FencedError, SettingsError, StoppedError
+from airflow_nextpdf_stream.core.summary import one_line
+from airflow_nextpdf_stream.hooks.state import StateHook, mask_password
+
+if TYPE_CHECKING:
+    from airflow.sdk.definitions.mappedoperator import OperatorPartial
+
+    from airflow_nextpdf_stream.state.store import Ledger
+
+RETRIES = conf.getint("core", "default_task_retries", fallback=0) or 3
+"""Running any of these tasks again is always safe."""
+GRACE_SECONDS = 3.0
+"""For a clean stop. Airflow kills a task 5 seconds after telling it to stop."""
+
+
+class LedgerOperator(BaseOperator):
+    """A task that works on the state store.
+
+    :param state: The absolute path of a ``.db`` file or a folder, or a database URL. (templated)
+    :param state_conn_id: The connection that holds the state, in place of ``state``. (templated)
+    """
+
+    template_fields: Sequence[str] = ("state", "state_conn_id")
+    ui_color = "#f6e3d4"
+
+    def __init__(
+        self,
+        *,
+        state: str | os.PathLike[str] | None = None,
+        state_conn_id: str | None = None,
+        retries: int | None = RETRIES,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(retries=retries, **kwargs)
+        self.state = as_text(state)
+        self.state_conn_id = state_conn_id
+        self._told_to_stop = False
+        self._stop: Callable[[], object] | None = None
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> "OperatorPartial":
+        """The scheduler takes a mapped task's retries from here, without calling the constructor."""
+        partial = super().partial(**kwargs)
+        defaults = [getattr(partial.kwargs[parent], "default_args", None) for parent in ("dag", "task_group")]
+        if not any("retries" in given for given in (kwargs, kwargs.get("default_args"), *defaults) if given):
+            partial.kwargs["retries"] = RETRIES
+        return partial
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Airflow offers no other moment between rendering a mapped task's field and showing it.
+        if name == "state":
+            mask_password(value)
+        super().__setattr__(name, value)
+
+    def on_kill(self) -> None:
+        """Airflow calls this in a signal handler, and counts a task that then returns as a success."""
+        self._told_to_stop = True
+        if self._stop:
+            self._stop()
+
+    @contextmanager
+    def ledger(self, *, create: bool = True) -> Iterator["Ledger"]:
+        """The block in which a task does all of its work."""
+        try:
+            with self._stopped_by(_interrupt), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
+                yield ledger
+        except (SettingsError, FencedError) as error:
+            # A retry would meet the same setting, or take the run back from the writer that has taken over.
+            raise AirflowFailException(one_line(str(error))) from None
+
+    @contextmanager
+    def stopping_cleanly(self, stop: Callable[[], object]) -> Iterator[None]:
+        """Answer ``on_kill`` with ``stop``, and interrupt a block that then still waits, as on a slow query."""
+        alarm_handlers = []
+
+        def ask() -> None:
+            stop()
+            if not alarm_handlers:
+                alarm_handlers.append(signal.signal(signal.SIGALRM, _interrupt))
+                signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS)
+
+        try:
+            with self._stopped_by(ask):
+                yield
+        finally:
+            for handler in alarm_handlers:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                signal.signal(signal.SIGALRM, handler)
+
+    @contextmanager
+    def _stopped_by(self, stop: Callable[[], object]) -> Iterator[None]:
+        before, self._stop = self._stop, stop
+        try:
+            if not self._told_to_stop:
+                yield
+            if self._told_to_stop:
+                _interrupt()
+        finally:
+            self._stop = before
+
+    def count(self, name: str, number: int) -> None:
+        if number:
+            Stats.incr(f"nextpdf_stream.{name}", number, tags={"dag_id": self.dag_id, "task_id": self.task_id})
+
+    def gauge(self, name: str, number: int) -> None:
+        Stats.gauge(f"nextpdf_stream.{name}", number, tags={"dag_id": self.dag_id, "task_id": self.task_id})
+
+
+def as_text(value: Any) -> Any:
+    """Airflow renders strings, and no paths."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise StoppedError("told to stop; nothing is lost, and the next try goes on from here")

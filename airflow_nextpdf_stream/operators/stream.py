@@ -1,0 +1,259 @@
+"""The task that turns a source into documents."""
+
+import gc
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Asset, Context, XComArg
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.summary import ProcessingSummary, one_line
+from airflow_nextpdf_stream.hooks.clouds import CloudHook
+from airflow_nextpdf_stream.hooks.connections import setting
+from airflow_nextpdf_stream.hooks.sql import SqlQuery
+from airflow_nextpdf_stream.hooks.state import origin_of
+from airflow_nextpdf_stream.operators import inputs
+from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
+from airflow_nextpdf_stream.operators.inputs import StreamOptions
+from airflow_nextpdf_stream.operators.lineage import lineage
+from airflow_nextpdf_stream.sources import RowMapping, SourceOptions
+
+if TYPE_CHECKING:
+    from airflow.sdk.definitions.mappedoperator import OperatorPartial
+
+    from airflow_nextpdf_stream.assembly import StreamSettings
+    from airflow_nextpdf_stream.state.store import Ledger
+
+OUTBOX = Asset("nextpdf_stream_outbox")
+"""Updated after each stream run, which wakes the relay DAGs."""
+PROGRESS_SECONDS = 30
+SHOWN_DEAD_LETTERS = 10
+
+Location = str | os.PathLike[str]
+Source = Location | SqlQuery | XComArg | Iterable[object] | Callable[[Context], Any]
+
+
+class DocumentStreamOperator(LedgerOperator):
+    """Renders each job of a source to a PDF, and publishes it exactly once.
+
+    :param source: A file or glob (local, ``s3://`` or ``gs://``) or a ``SqlQuery`` (templated); or an iterable of
+        records, or a function that is given the task's context and returns any of these.
+    :param destination: A folder's absolute path, ``s3://bucket/prefix`` or ``gs://bucket/prefix``. (templated)
+    :param templates: The folder of your templates, relative to the DAG file. (templated)
+    :param template: With ``output``, takes each record as the data of this template.
+    :param output: Each row's key, as a pattern like ``{customer}/{Invoice No}.pdf``.
+    :param password: Each row's password, as a pattern.
+    :param rows: All patterns and the constant data as one value, or a function of the context that returns it.
+    :param locale: For jobs that name none. With rows it can be a pattern.
+    :param overwrite: Lets jobs replace documents that differ. (templated)
+    :param watermark: Text to put across every page. (templated)
+    :param upload_args: For each upload to a bucket, such as a KMS key.
+    :param stream_run_id: Default: the same for a date's scheduled run, retries, clears and backfills. (templated)
+    :param max_dead_letters: With more than this many open at the end, the task fails without retries.
+    """
+
+    template_fields: Sequence[str] = (
+        *("source", "destination", "templates", "overwrite", "watermark", "stream_run_id"),
+        *("aws_conn_id", "gcp_conn_id", *LedgerOperator.template_fields),
+    )
+    shallow_copy_attrs: Sequence[str] = ("source",)
+
+    def __init__(
+        self,
+        *,
+        source: Source,
+        destination: Location,
+        templates: Location | None = None,
+        template: str | None = None,
+        output: str | None = None,
+        password: str | None = None,
+        rows: RowMapping | Callable[[Context], RowMapping] | None = None,
+        locale: str = "en-US",
+        overwrite: bool | str = False,
+        watermark: str | None = None,
+        upload_args: Mapping[str, Any] | None = None,
+        stream_run_id: str | None = None,
+        max_dead_letters: int = 0,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
+        options: StreamOptions | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.outlets = _with_outbox(self.outlets)
+        self.source = inputs.as_field(source)
+        self.destination = as_text(destination)
+        self.templates = as_text(templates)
+        # Airflow has its own use for the attribute ``output``.
+        self.patterns = {"template": template, "output": output, "password": password}
+        self.rows = rows
+        self.locale = locale
+        self.overwrite = overwrite
+        self.watermark = watermark
+        self.upload_args = upload_args
+        self.stream_run_id = stream_run_id
+        self.max_dead_letters = max_dead_letters
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
+        self.options = options or StreamOptions()
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> "OperatorPartial":
+        partial = super().partial(**kwargs)
+        partial.kwargs["outlets"] = _with_outbox(partial.kwargs.get("outlets"))
+        return partial
+
+    def execute(self, context: Context) -> None:
+        from airflow_nextpdf_stream import assembly
+
+        clouds = CloudHook(self.aws_conn_id, self.gcp_conn_id)
+        source_clouds = CloudHook(own, own) if (own := self.options.source_conn_id) else clouds
+        with self.ledger() as ledger:
+            settings = self._settings(context)
+            config = settings.config
+            self.log.info("Run %s, shard %s, to %s, on %s", config.run_id, config.shard, config.destination, ledger)
+            source = inputs.opened(self.source, context, self._folder)
+            with (
+                self._progress() as probe,
+                assembly.open_stream(
+                    source, settings, ledger, clouds.client, source_clients=source_clouds.client, probe=probe
+                ) as stream,
+                _frozen_heap(),
+                self.stopping_cleanly(stream.stop),
+            ):
+                summary = stream.run()
+            self._conclude(summary, ledger, config)
+
+    def get_openlineage_facets_on_start(self) -> Any:
+        source = inputs.opened(self.source, Context(), self._folder) if isinstance(self.source, str) else None
+        return lineage(source, self.destination)
+
+    def _instance(self, context: Context) -> tuple[str, Shard]:
+        """What tells this task's stream from the others of its DAG run, and which part of it the task takes."""
+        index = context["ti"].map_index
+        return self.task_id if index is None or index < 0 else f"{self.task_id}[{index}]", Shard()
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self.dag.fileloc).parent
+
+    def _settings(self, context: Context) -> "StreamSettings":
+        from airflow_nextpdf_stream import assembly
+
+        options, dag_run = self.options, context["dag_run"]
+        name, shard = self._instance(context)
+        # A backfill has a run id of its own, so that comes last.
+        date = dag_run.logical_date and dag_run.logical_date.astimezone(UTC).isoformat()
+        default_run_id = f"{self.dag_id}/{name}/{dag_run.partition_key or date or dag_run.run_id}"
+        rows, locale = inputs.row_mapping(self.rows, context, self.locale, **self.patterns)
+        licensing = [
+            setting(it) or os.environ.get(f"NEXTPDF_STREAM_{it.upper()}") for it in ("license_public_key", "license")
+        ]
+        config = StreamProcessorConfig(
+            default_run_id if self.stream_run_id is None else str(self.stream_run_id),
+            destination=assembly.absolute_destination(_absolute(self.destination)),
+            locale=locale,
+            overwrite=inputs.flag("overwrite", self.overwrite),
+            # A template that renders to nothing means no watermark.
+            watermark=assembly.licensed_watermark(str(self.watermark) if self.watermark else None, *licensing),
+            shard=shard,
+            origin=origin_of(self.dag_id, dag_run.run_id),
+            window_size=options.window_size,
+            checkpoint_interval_jobs=options.checkpoint_interval_jobs,
+            retry_dead_letters=options.retry_dead_letters,
+            emit_skipped_completions=options.emit_skipped_completions,
+            max_record_bytes=options.max_record_bytes,
+            max_depth=options.max_depth,
+        )
+        limits: dict[str, Any] = {"timeout": options.timeout, "memory_mib": options.memory_mib}
+        return assembly.StreamSettings(
+            config=config,
+            reading=SourceOptions(
+                rows=rows, format=options.format, encoding=options.encoding, delimiter=options.delimiter
+            ),
+            rendering=assembly.render_settings(self.templates, options.fonts, self._folder),
+            workers=options.workers,
+            upload_args=self.upload_args,
+            **{limit: value for limit, value in limits.items() if value is not None},
+        )
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callable[[ProcessingSummary], None]]:
+        """A probe that logs and counts now and then, and counts the rest however the run ends."""
+        started = reported_at = time.monotonic()
+        latest = counted = ProcessingSummary("")
+
+        def count() -> None:
+            nonlocal counted
+            for metric, field in _METRICS.items():
+                self.count(metric, getattr(latest, field) - getattr(counted, field))
+            counted = latest
+
+        def probe(summary: ProcessingSummary) -> None:
+            nonlocal latest, reported_at
+            latest = summary
+            if (now := time.monotonic()) - reported_at >= PROGRESS_SECONDS:
+                reported_at = now
+                self.log.info(summary.progress(now - started))
+                count()
+
+        try:
+            yield probe
+        finally:
+            count()
+        self.log.info(latest.progress(time.monotonic() - started))
+
+    def _conclude(self, summary: ProcessingSummary, ledger: "Ledger", config: StreamProcessorConfig) -> None:
+        self.log.info("%s", summary)
+        still_open = sum(ledger.dead_letter_counts(config.run_id, config.shard).values())
+        self.gauge("open_dead_letters", still_open)
+        for letter in islice(ledger.dead_letters(config.run_id, config.shard), SHOWN_DEAD_LETTERS):
+            self.log.warning("%s %s", letter.error_code, one_line(letter.error_message or ""))
+        if still_open > self.max_dead_letters:
+            raise AirflowFailException(
+                f"open dead letters: {still_open}, and max_dead_letters is {self.max_dead_letters}. All other jobs are"
+                " done; mend these, then clear the task to try them again"
+            )
+        # The offset is that of the whole source, so a shard that merely got no job is not skipped.
+        if summary.final_committed_offset == 0:
+            raise AirflowSkipException("the source has no records")
+
+
+_METRICS = {
+    "committed": "commit_receipts",
+    "skipped": "skipped_by_idempotency",
+    "fast_forwarded": "fast_forwarded_by_checkpoint",
+    "dead_lettered": "dead_lettered",
+    "render_retries": "render_retries",
+}
+
+
+def _with_outbox(outlets: Iterable[Any] | None) -> list[Any]:
+    return [*(outlet for outlet in outlets or () if outlet != OUTBOX), OUTBOX]
+
+
+def _absolute(destination: str) -> str:
+    if "://" not in destination and not os.path.isabs(os.path.expanduser(destination)):
+        raise SettingsError(
+            f"the destination {destination!r} would depend on each worker's own folder; give an absolute path,"
+            " s3://bucket/prefix or gs://bucket/prefix"
+        )
+    return destination
+
+
+@contextmanager
+def _frozen_heap() -> Iterator[None]:
+    """Spares the garbage collector from walking all of Airflow's objects again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
