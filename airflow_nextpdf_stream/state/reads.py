@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, and_, func, select, true
+from sqlalchemy import ColumnElement, Connection, Executable, Table, and_, bindparam, func, select, true
 
 from airflow_nextpdf_stream.core.config import Shard
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
@@ -36,6 +37,7 @@ _OUTPUTS = select(
 )
 _INTENTS = select(t.intents.c.outcome).order_by(t.intents.c.made_at.desc(), t.intents.c.source_offset.desc())
 _REPLACED = select(t.replaced)
+_REOPENED_LANES = select(t.outputs.c.lane).where(t.outputs.c.missing).distinct()
 
 
 def of_run(table: Table, run_id: str | None, shard: Shard | None = None) -> ColumnElement[bool]:
@@ -55,17 +57,22 @@ def events_of(run_id_prefix: str) -> ColumnElement[bool]:
 
 
 def covered(db: Connection, writer: Writer, after: int, limit: int) -> Sequence[Covered]:
+    query = _covered(writer.run_id, writer.shard)
+    return list(map(Covered._make, db.execute(query, {"after": after, "limit": limit}).all()))
+
+
+@lru_cache
+def _covered(run_id: str, shard: Shard) -> Executable:
     job, failure = t.covered.c, t.dead_letters.c
     failed_at = select(failure.seen_revision).where(
         failure.run == job.run, failure.source_offset == job.source_offset, failure.lane == job.lane
     )
-    query = (
+    return (
         select(job.source_offset, job.fingerprint, failed_at.scalar_subquery())
-        .where(of_run(t.covered, writer.run_id, writer.shard), job.source_offset > after)
+        .where(of_run(t.covered, run_id, shard), job.source_offset > bindparam("after"))
         .order_by(job.source_offset, job.lane)
-        .limit(limit)
+        .limit(bindparam("limit"))
     )
-    return list(map(Covered._make, db.execute(query).all()))
 
 
 def intents(db: Connection, uris: Collection[str] | None) -> Sequence[Outcome]:
@@ -87,7 +94,7 @@ def replaced(db: Connection, work: Collection[tuple[str, str]]) -> set[tuple[str
 
 
 def reopened_lanes(db: Connection) -> set[int]:
-    return set(db.scalars(select(t.outputs.c.lane).where(t.outputs.c.missing).distinct()))
+    return set(db.scalars(_REOPENED_LANES))
 
 
 def pending(db: Connection, limit: int, run_id_prefix: str) -> list[JobTerminalEvent]:

@@ -32,6 +32,11 @@ _FENCE = (
 _SAVE = _FENCE.values(
     checkpoint=case((t.shards.c.checkpoint > bindparam("reached"), t.shards.c.checkpoint), else_=bindparam("reached"))
 )
+_RUN = select(t.runs).where(t.runs.c.run_id == bindparam("run_id"))
+_NEW_RUN = insert(t.runs).returning(t.runs.c.run)
+_CHECKPOINT = select(t.shards.c.checkpoint).where(
+    t.shards.c.run == bindparam("of"), t.shards.c.shard == bindparam("shard")
+)
 _COUNT = update(t.runs).where(t.runs.c.run == bindparam("of")).values(committed=t.runs.c.committed + bindparam("more"))
 _RUNS = select(t.runs.c.run_id, t.runs.c.run)
 _NAMED = select(t.named_work)
@@ -43,21 +48,30 @@ _LETTER = tuple(t.dead_letters.primary_key)
 _LETTERS = select(*_LETTER, t.dead_letters.c.work_key).where(
     t.dead_letters.c.run == bindparam("of"), t.dead_letters.c.source_offset.between(bindparam("low"), bindparam("high"))
 )
+_UNCOVER = delete(t.covered).where(
+    t.covered.c.run == bindparam("of"),
+    t.covered.c.lane % bindparam("total") == bindparam("number"),
+    t.covered.c.source_offset >= bindparam("low"),
+)
+_DROP_UNCOVERED_LETTERS = _DROP_LETTERS.where(
+    t.dead_letters.c.run == bindparam("of"),
+    t.dead_letters.c.lane % bindparam("total") == bindparam("number"),
+    ~exists().where(*(a == b for a, b in zip(t.covered.primary_key, _LETTER, strict=True))),
+)
 _DELIVER = update(t.events).values(delivery=Delivery.DELIVERED, parked_reason=None)
 
 
 def begin(db: Connection, writer: Writer, origin: str | None, at: str) -> None:
     shard, total = writer.shard
-    found = db.execute(select(t.runs).where(t.runs.c.run_id == writer.run_id)).one_or_none()
+    found = db.execute(_RUN, {"run_id": writer.run_id}).one_or_none()
     if found is None:
-        new = insert(t.runs).values(run_id=writer.run_id, shard_count=total, committed=0)
-        run = db.execute(new.returning(t.runs.c.run)).scalar_one()
+        run = db.execute(_NEW_RUN, {"run_id": writer.run_id, "shard_count": total, "committed": 0}).scalar_one()
     else:
         run = found.run
         if found.shard_count != total:
             db.execute(delete(t.shards).where(t.shards.c.run == run))
             db.execute(update(t.runs).where(t.runs.c.run == run).values(shard_count=total))
-    checkpoint = db.scalar(select(t.shards.c.checkpoint).where(t.shards.c.run == run, t.shards.c.shard == shard))
+    checkpoint = db.scalar(_CHECKPOINT, {"of": run, "shard": shard})
     bulk.put(db, t.shards, [(run, shard, writer.token, at, at, False, checkpoint or 0, 0, 0, 0, 0)], "replace")
     bulk.put(db, t.origins, [(origin, run)] if origin else [], "keep")
 
@@ -107,15 +121,14 @@ def expire(db: Connection, writer: Writer, unlanded: Sequence[Outcome], before: 
 
 
 def rewind(db: Connection, writer: Writer, offset: int, at: str) -> None:
-    _fence(db, writer, checkpoint=offset - 1, updated_at=at)
-    _uncover(db, writer, offset)
+    run = _fence(db, writer, checkpoint=offset - 1, updated_at=at)
+    db.execute(_UNCOVER, {"of": run, "low": offset, **writer.shard._asdict()})
 
 
 def finish(db: Connection, writer: Writer, progress: Progress, at: str) -> None:
-    _fence(db, writer, finished=True, updated_at=at, **asdict(progress))
-    _uncover(db, writer, progress.checkpoint + 1)
-    still_there = exists().where(*(a == b for a, b in zip(t.covered.primary_key, _LETTER, strict=True)))
-    db.execute(_DROP_LETTERS.where(reads.of_run(t.dead_letters, writer.run_id, writer.shard), ~still_there))
+    ours = {"of": _fence(db, writer, finished=True, updated_at=at, **asdict(progress)), **writer.shard._asdict()}
+    db.execute(_UNCOVER, {**ours, "low": progress.checkpoint + 1})
+    db.execute(_DROP_UNCOVERED_LETTERS, ours)
 
 
 def reopen(db: Connection, outputs: Sequence[Output]) -> None:
@@ -234,11 +247,6 @@ def _announce(db: Connection, runs: dict[str, int], events: list[JobTerminalEven
     bulk.put(db, t.events, rows, "keep")
     recorded.events = events
     return recorded
-
-
-def _uncover(db: Connection, writer: Writer, offset: int) -> None:
-    ours = reads.of_run(t.covered, writer.run_id, writer.shard)
-    db.execute(delete(t.covered).where(ours, t.covered.c.source_offset >= offset))
 
 
 def _intent(intent: Outcome) -> tuple[str, str, str, str]:
