@@ -1,0 +1,113 @@
+"""The oracle: what one uninterrupted run does when it takes its jobs one at a time, in order.
+
+It shares no code with the product, and knows nothing of windows, intents, barriers or shards.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Job(NamedTuple):
+    """A line of a source. ``text`` stands for the data, and so for the document's bytes."""
+
+    output: str | None
+    text: str
+    overwrite: bool = False
+    key: str | None = None  # the caller's own idempotency key
+    error: str | None = None  # the code in which reading or rendering it ends
+    varies: bool = False  # every render gives other bytes, as with encryption
+    note: str = ""  # data that the template does not print: other work, the same bytes
+
+    @property
+    def work(self):
+        """What an idempotency key names."""
+        return self.key or f"{self.output}|{self.text}|{self.error or ''}|{'varies' * self.varies}|{self.note}"
+
+
+class Event(NamedTuple):
+    run_id: str
+    offset: int
+    work: str
+    status: str
+    output: str | None = None
+    revision: int = 1
+
+
+@dataclass
+class _Output:
+    text: str
+    content: object
+    commits: list[Event]
+
+
+@dataclass
+class _Run:
+    jobs: list = field(default_factory=list)
+    failures: dict = field(default_factory=dict)  # offset: (error code, commits at its output until then)
+
+
+class Model:
+    """A destination and its ledger."""
+
+    def __init__(self, announce_skips=False):
+        self.events = set()
+        self._announce_skips = announce_skips
+        self._outputs = {}
+        self._runs = {}
+        self._renders = itertools.count()
+
+    def run(self, run_id, jobs, *, retry=False, mended=False):
+        """Process a source to its end. ``mended``: the jobs that used to time out now render."""
+        earlier = self._runs.get(run_id, _Run())
+        run = self._runs[run_id] = _Run(list(jobs))
+        matching = True
+        for offset, job in enumerate(jobs, 1):
+            matching = matching and earlier.jobs[offset - 1 : offset] == [job]
+            failure = earlier.failures.get(offset) if matching else None
+            if matching and not (failure and retry):
+                if failure:
+                    run.failures[offset] = failure
+                continue
+            overtaken = failure and job.overwrite and _by_others(self._commits(job)[failure[1] :], run_id, offset)
+            end = "skipped" if overtaken else self._take(run_id, offset, job, mended)
+            if end == "skipped":
+                own = [commit[:3] for commit in self._commits(job)[-1:]] == [(run_id, offset, job.work)]
+                if self._announce_skips and not own:
+                    self.events.add(Event(run_id, offset, job.work, "skipped"))
+            elif end != "committed":
+                run.failures[offset] = (end, len(self._commits(job)))
+                self.events.add(Event(run_id, offset, job.work, "dead_lettered"))
+
+    def objects(self):
+        """The text of the document at each key."""
+        return {key: output.text for key, output in self._outputs.items()}
+
+    def dead_letters(self):
+        """The error code of each open dead letter, by run id and offset."""
+        return {(name, offset): code for name, run in self._runs.items() for offset, (code, _) in run.failures.items()}
+
+    def _commits(self, job):
+        return self._outputs[job.output].commits if job.output in self._outputs else []
+
+    def _take(self, run_id, offset, job, mended):
+        """Return "committed", "skipped" or a dead letter's code."""
+        output, commits = self._outputs.get(job.output), self._commits(job)
+        if job.work in [commit.work for commit in (commits[-1:] if job.overwrite else commits)]:
+            return "skipped"
+        if job.error and not (mended and job.error == "RENDER-TIMEOUT"):
+            return job.error
+        content = (job.text, next(self._renders) if job.varies else None)
+        if output and output.content == content:
+            return "skipped"
+        if output and not job.overwrite:
+            return "SPEC-COMMIT-409"
+        commit = Event(run_id, offset, job.work, "committed", job.output, len(commits) + 1)
+        self._outputs[job.output] = _Output(job.text, content, [*commits, commit])
+        self.events.add(commit)
+        return "committed"
+
+
+def _by_others(commits, run_id, offset):
+    """Whether any of these commits is a later word than this line's: another run's, or a later line's."""
+    return any(commit.run_id != run_id or commit.offset > offset for commit in commits)

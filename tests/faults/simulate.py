@@ -1,0 +1,237 @@
+"""Seeded schedules of writers, relays and faults, each held against the model. A seed replays exactly.
+
+python -m tests.faults.simulate [--schedules N] [--first SEED] [--processes N]
+python -m tests.faults.simulate --replay SEED
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from random import Random
+
+from tests.faults.checks import Findings
+from tests.faults.model import Job, Model
+from tests.faults.stores import empty_stores
+from tests.faults.world import Fault, World
+
+_FAULTS = (*Fault, Fault.CRASH, Fault.CRASH)
+_CHUNK = 1000
+
+
+class Schedule:
+    """One seed's story. Its jobs share few keys and texts, so that they meet often."""
+
+    def __init__(self, seed, state):
+        self.random = random = Random(seed)
+        self.story = random.choice((self.restarts, self.restarts, self.edits, self.two_runs, self.turmoil))
+        skips = random.random() < 0.3
+        self.world = World(state, random, emit_skipped_completions=skips)
+        self.model = Model(skips)
+        self.keys = [f"{random.randrange(100)}.pdf" for _ in range(random.randint(1, 3))]
+        self.overwriting = random.choice((0, 0.5, 1))
+        self.relayed = random.random() < 0.2
+        self.jobs = []
+
+    def play(self):
+        self.story()
+
+    def restarts(self):
+        """One run id, started again and again, while earlier writers live on and the shard count changes."""
+        jobs = self._source()
+        self._struggle("a", jobs, self._shard_counts())
+        self._findings().equal(self.model, self.jobs)
+
+    def edits(self):
+        """A source that is edited between runs, each of which is driven to its end through faults."""
+        jobs, sharded = self._source(), not self.overwriting and self.random.random() < 0.5
+        self._struggle("a", jobs, self._shard_counts() if sharded else [1], troubles=self.random.randint(0, 1))
+        self.world.engine.mended = not sharded and self.random.random() < 0.5
+        jobs = self._edited(jobs) if self.random.random() < 0.8 else jobs
+        self._struggle(self.random.choice("aaab"), jobs, self._shard_counts() if sharded else [1], troubles=1)
+        if sharded:
+            self._findings().same_documents(self.model)
+        else:
+            self._findings().equal(self.model, self.jobs)
+
+    def two_runs(self):
+        """Two run ids on the same keys, side by side or each in the other's downtime."""
+        first = self._source()
+        sources = {"a": first, "b": self.random.choice((first, self._edited(first), self._source()))}
+        findings = self._compete([(name, sources[name]) for name in "ab"], sources)
+        findings.no_job_is_committed_twice()
+
+    def turmoil(self):
+        """The source is edited after a crash, or under a writer that lives on."""
+        first = self._source()
+        second = self._edited(first)
+        self._compete([("a", first), (self.random.choice("aab"), second)], {"a": second})
+
+    def _struggle(self, run_id, jobs, shard_counts, troubles=None):
+        world, retry = self.world, self.random.random() < 0.5
+        for _ in range(self.random.randint(1, 2) if troubles is None else troubles):
+            self._start(run_id, jobs, self.random.choice(shard_counts), retry, self._faults)
+            world.scheduler.run(self.random.choice((None, self.random.randrange(40))))
+        self._finish(run_id, jobs, shard_counts[-1], retry)
+        self.model.run(run_id, jobs, retry=retry, mended=world.engine.mended)
+        # A start after a crash is also a retry, which can close a dead letter. So both sides get their retry.
+        if retry and self.model.dead_letters():
+            before = self.model.dead_letters()
+            self.model.run(run_id, jobs, retry=True, mended=world.engine.mended)
+            if self.model.dead_letters() != before:
+                self._finish(run_id, jobs, shard_counts[-1], retry)
+
+    def _compete(self, starts, final_sources):
+        side_by_side, retry = self.random.random() < 0.6, self.random.random() < 0.5
+        shard_counts = self._shard_counts()
+        for run_id, jobs in starts:
+            self._start(run_id, jobs, self.random.choice(shard_counts), retry, self._faults)
+            self.world.scheduler.run(self.random.randrange(15) if side_by_side else None)
+        self.world.quiesce()
+        for run_id, jobs in final_sources.items():
+            self._finish(run_id, jobs, shard_counts[-1], retry)
+        findings = self._findings(raced={job.output for job in self.jobs if job.overwrite and side_by_side})
+        for run_id, jobs in final_sources.items():
+            findings.no_job_is_lost(run_id, jobs)
+        return findings
+
+    def _start(self, run_id, jobs, shards, retry, faults=dict):
+        self.jobs += jobs
+        if self.relayed:
+            self.world.relay(self._faults(), flakiness=0.3)
+        sizes = {"window_size": self.random.randint(1, 4), "checkpoint_interval_jobs": self.random.choice((1, 2, 3, 9))}
+        return [
+            self.world.start(run_id, jobs, faults(), (shard, shards), retry_dead_letters=retry, **sizes)
+            for shard in range(shards)
+        ]
+
+    def _finish(self, run_id, jobs, shards, retry):
+        """Start without faults. An earlier start that was slow to begin can fence this one, which then starts again."""
+        while True:
+            writers = self._start(run_id, jobs, shards, retry)
+            self.world.quiesce()
+            if not any(writer.superseded for writer in writers):
+                return
+
+    def _findings(self, raced=()):
+        if self.relayed:
+            self.world.state.requeue()
+            self.world.relay()
+            self.world.quiesce()
+        findings = Findings(self.world)
+        findings.nothing_is_clobbered(self.jobs)
+        findings.each_write_is_announced_once(raced)
+        findings.no_event_is_lost(self.relayed)
+        return findings
+
+    def _faults(self):
+        return {self.random.randrange(1, 20): self.random.choice(_FAULTS) for _ in range(self.random.randint(0, 3))}
+
+    def _shard_counts(self):
+        return self.random.choice(([1], [1], [1], [1], [1], [1], [2], [2, 1], [1, 2], [3, 2]))
+
+    def _source(self):
+        return [self._job() for _ in range(self.random.randint(2, 5))]
+
+    def _job(self):
+        random = self.random
+        if random.random() < 0.05:
+            return Job(None, random.choice("AB"), error="MANIFEST-INVALID")
+        return Job(
+            output=random.choice(self.keys),
+            text=random.choice("AABBC"),
+            overwrite=random.random() < self.overwriting,
+            key="K" if random.random() < 0.1 else None,
+            error=random.choice(("RENDER-TIMEOUT", "RENDER-FAILED")) if random.random() < 0.15 else None,
+            varies=random.random() < 0.25,
+            note="N" if random.random() < 0.1 else "",
+        )
+
+    def _edited(self, jobs):
+        jobs, place = list(jobs), self.random.randrange(len(jobs))
+        match self.random.choice(("append", "insert", "replace", "delete", "shorten", "shuffle")):
+            case "append":
+                jobs.append(self._job())
+            case "insert":
+                jobs.insert(place, self._job())
+            case "replace":
+                jobs[place] = self._job()
+            case "delete":
+                del jobs[place]
+            case "shorten":
+                del jobs[place:]
+            case "shuffle":
+                self.random.shuffle(jobs)
+        return jobs
+
+
+def simulate(seeds, empty_store):
+    """Play these seeds, and count what happened in them. Raises at the first one that breaks the promise."""
+    tally = Counter()
+    for seed in seeds:
+        schedule = Schedule(seed, empty_store())
+        try:
+            schedule.play()
+        except Exception as error:
+            raise AssertionError(f"seed {seed}: {error}\nreplay it: make simulate ARGS='--replay {seed}'") from error
+        world = schedule.world
+        tally.update(
+            {
+                "schedules": 1,
+                "calls": len(world.trace),
+                "faults": sum(fault is not None for *_, fault in world.trace),
+                "crashes": sum(process.dead for process in world.processes),
+                "fenced": sum(type(process.task.error).__name__ == "FencedError" for process in world.processes),
+                "late overwrites": sum(write.late for writes in world.writes.values() for write in writes),
+            }
+        )
+    return tally
+
+
+def _in_memory(seeds):
+    started = time.process_time()
+    with empty_stores("quick") as empty_store:
+        return simulate(seeds, empty_store) + Counter({"CPU seconds": round(time.process_time() - started)})
+
+
+def _replay(seed):
+    with empty_stores("quick") as empty_store:
+        schedule = Schedule(seed, empty_store())
+        try:
+            schedule.play()
+        finally:
+            print(schedule.story.__doc__, *dict.fromkeys(schedule.jobs), sep="\n")
+            for process, name, args, fault in schedule.world.trace:
+                print(process, name, *filter(None, map(_brief, args)), f"<- {fault.value}" if fault else "")
+
+
+def _brief(value):
+    if isinstance(value, list):
+        return [f"{it.run_id}:{it.offset} {it.job_id} {it.status}" if hasattr(it, "lane") else it for it in value]
+    return value if isinstance(value, bytes | int) or str(value).endswith(".pdf") else None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--schedules", type=int, default=100_000)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--processes", type=int, help="default: one for each core")
+    parser.add_argument("--replay", type=int, metavar="SEED", help="play one seed, and print each of its calls")
+    options = parser.parse_args()
+    if options.replay is not None:
+        _replay(options.replay)
+        return
+    seeds, tally = range(options.first, options.first + options.schedules), Counter()
+    with ProcessPoolExecutor(options.processes) as pool:
+        try:
+            for counts in pool.map(_in_memory, [seeds[i : i + _CHUNK] for i in range(0, len(seeds), _CHUNK)]):
+                tally += counts
+                print(", ".join(f"{count:,} {name}" for name, count in tally.items()), flush=True)
+        except AssertionError as failure:
+            pool.shutdown(cancel_futures=True)
+            sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()

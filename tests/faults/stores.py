@@ -1,0 +1,81 @@
+"""Each kind of state store, as a function that gives an empty one cheaply."""
+
+import itertools
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from airflow_nextpdf_stream.state import tables
+from airflow_nextpdf_stream.state.database import DatabaseStateStore
+from airflow_nextpdf_stream.state.filesystem import FilesystemStateStore
+from airflow_nextpdf_stream.state.memory import InMemoryStateStore
+from tests.support.servers import postgres_database
+
+KINDS = ("memory", "sqlite", "filesystem", "postgres")
+
+_EMPTY = [f"DELETE FROM {table.name}" for table in tables.metadata.sorted_tables if table is not tables.schema]
+
+
+def _empty(db):
+    for statement in _EMPTY:
+        db.connection.driver_connection.execute(statement)
+
+
+class _QuickMemoryStore(InMemoryStateStore):
+    """Holds its connection, where the real one takes it from the pool for each call, at a fifth of a schedule's time."""
+
+    def __init__(self):
+        super().__init__()
+        self._db = self._database.engine.connect()
+
+    def _read(self, query, *args):
+        return query(self._db, *args)
+
+    _write = _read
+
+    def close(self):
+        self._db.close()
+        super().close()
+
+
+@contextmanager
+def empty_stores(kind, postgres_cluster=None):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if kind == "filesystem":
+            yield _folders(folder, stack.enter_context(ExitStack()))
+            return
+        if kind == "quick":
+            store = _QuickMemoryStore()
+        elif kind == "memory":
+            store = InMemoryStateStore()
+        elif kind == "sqlite":
+            store = DatabaseStateStore(folder / "state.db")
+        else:
+            store = DatabaseStateStore(stack.enter_context(postgres_database(postgres_cluster)))
+        stack.enter_context(store)
+
+        def emptied():
+            store._write(_empty)
+            return store
+
+        yield emptied
+
+
+class _TwoMachines:
+    """Takes turns between two caches of one folder, so that each answer rests on records that were replayed."""
+
+    def __init__(self, stores):
+        self._stores = itertools.cycle(stores)
+
+    def __getattr__(self, name):
+        return getattr(next(self._stores), name)
+
+
+def _folders(parent, stack):
+    def fresh():
+        stack.close()
+        root, *caches = (stack.enter_context(tempfile.TemporaryDirectory(dir=parent)) for _ in range(3))
+        return _TwoMachines([stack.enter_context(FilesystemStateStore(root, cache)) for cache in caches])
+
+    return fresh
