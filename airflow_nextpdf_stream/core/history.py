@@ -33,14 +33,19 @@ class History:
         if covered is None or covered.offset > job.offset:
             return False
         if (covered.offset, covered.fingerprint) != (job.offset, job.fingerprint):
-            self._state.rewind(self._writer, covered.offset, timestamp(self._clock.now()))
-            self._next = None
+            self.forget_the_rest()
             return False
         self._next = next(self._covered, None)
         if covered.failed_at_revision is not None:
             job.failed_at_revision = covered.failed_at_revision
             return not self._retry_dead_letters
         return not (job.lane in self._reopened_lanes and self._is_reopened(job))
+
+    def forget_the_rest(self) -> None:
+        """Uncover the jobs that have not been matched, because the source differs or has ended."""
+        if self._next is not None:
+            self._state.rewind(self._writer, self._next.offset, timestamp(self._clock.now()))
+            self._next = None
 
     def _is_reopened(self, job: Job) -> bool:
         output = self._state.outputs([job.uri]).get(job.uri) if isinstance(job, ValidJob) else None

@@ -80,6 +80,7 @@ class Run:
                 self._checkpoint()
             raise
         self._checkpoint()
+        history.forget_the_rest()
         self.journal.finish(self.reader.last_offset)
         self.probe(self._summary())
         return self._summary()

@@ -1,0 +1,42 @@
+"""Orders of events that are too rare to leave to the quick seeds, each played step by step."""
+
+import itertools
+from random import Random
+
+import pytest
+
+from airflow_nextpdf_stream.core.config import lane_of
+from airflow_nextpdf_stream.state.memory import InMemoryStateStore
+from tests.faults.checks import Findings
+from tests.faults.model import Job
+from tests.faults.world import DESTINATION, World, text_of
+
+
+@pytest.fixture
+def world():
+    with InMemoryStateStore() as state:
+        yield World(state, Random(0))
+
+
+def key_in(shard, total=2):
+    keys = (f"{number}.pdf" for number in itertools.count())
+    return next(key for key in keys if lane_of(DESTINATION + key) % total == shard)
+
+
+def replacing(texts, key="x.pdf"):
+    return [Job(key, text, overwrite=True) for text in texts]
+
+
+def written(world, key="x.pdf"):
+    return "".join(text_of(write.data) for write in world.writes[key])
+
+
+def commits(world):
+    return [f"{event.run_id}:{event.offset}" for event in Findings(world).events if event.output]
+
+
+def test_a_dead_letter_closes_when_its_line_has_moved_to_another_shard(world):
+    for job in (Job(key_in(0), "A", error="RENDER-FAILED"), Job(key_in(1), "A")):
+        for shard in range(2):
+            world.run("a", [job], shard=(shard, 2))
+    assert Findings(world).dead_letters == {}
