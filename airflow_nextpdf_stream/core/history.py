@@ -36,6 +36,10 @@ class History:
             self.forget_the_rest()
             return False
         self._next = next(self._covered, None)
+        if self._next is not None and self._next.offset == job.offset:
+            # Two shards have covered this offset, each with its own version of the source.
+            self.forget_the_rest()
+            return False
         if covered.failed_at_revision is not None:
             job.failed_at_revision = covered.failed_at_revision
             return not self._retry_dead_letters

@@ -40,3 +40,13 @@ def test_a_dead_letter_closes_when_its_line_has_moved_to_another_shard(world):
         for shard in range(2):
             world.run("a", [job], shard=(shard, 2))
     assert Findings(world).dead_letters == {}
+
+
+def test_an_offset_that_two_shards_covered_with_different_lines_is_taken_afresh(world):
+    keys = sorted((key_in(0), key_in(1)), key=lambda key: lane_of(DESTINATION + key))
+    shards = [(lane_of(DESTINATION + key) % 2, 2) for key in keys]
+    world.run("a", [Job(keys[1], "A")], shard=shards[1])
+    world.run("a", replacing("AB", keys[0]), shard=shards[0])
+    world.run("a", replacing("AB", keys[0]))
+    assert world.run("a", replacing("AB", keys[0])).fast_forwarded_by_checkpoint == 2
+    assert written(world, keys[0]).endswith("B")
