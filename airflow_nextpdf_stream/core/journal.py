@@ -58,6 +58,13 @@ class Journal:
         self._unsaved.append(outcome)
         self.counts[outcome.status] += 1
 
+    def pass_over(self, offset: int, key: str) -> None:
+        """Count a job that is covered already. If this start is what recorded it, it is one of its commits."""
+        if (offset, key) in self.recovered:
+            self.counts[JobTerminalStatus.COMMITTED] += 1
+        else:
+            self.fast_forwarded += 1
+
     def barrier(self) -> None:
         if not self._unsaved:
             return

@@ -27,6 +27,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     key: str
     named: bool = False
     """The key is the caller's own, so it does not depend on the output."""
+    overwrite: bool = False
     metadata: dict[str, Any] | None = None
     status: JobTerminalStatus
     attempts: int = 0

@@ -84,6 +84,7 @@ class Rules:
             job_id=job.job_id,
             key=job.key,
             named=isinstance(job, ValidJob) and job.manifest.idempotency_key is not None,
+            overwrite=isinstance(job, ValidJob) and job.overwrite,
             metadata=job.metadata,
             status=status,
             **details,

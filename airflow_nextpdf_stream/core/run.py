@@ -92,7 +92,7 @@ class Run:
             self.background.check_stop()
             self._tally["source_read"] += 1
             if history.is_finished(job):
-                self.journal.fast_forwarded += 1
+                self.journal.pass_over(job.offset, job.key)
                 if self.journal.fast_forwarded % _REPORT_EVERY == 0:
                     self.probe(self._summary())
                 continue

@@ -39,6 +39,7 @@ _CHECKPOINT = select(t.shards.c.checkpoint).where(
 )
 _COUNT = update(t.runs).where(t.runs.c.run == bindparam("of")).values(committed=t.runs.c.committed + bindparam("more"))
 _RUNS = select(t.runs.c.run_id, t.runs.c.run)
+_COVERED = select(t.covered.c.run, t.covered.c.source_offset)
 _NAMED = select(t.named_work)
 _EVENT_IDS = select(t.events.c.event_id)
 _DROP_INTENTS = delete(t.intents)
@@ -93,7 +94,7 @@ def barrier(
 
     recorded = Recorded()
     runs = {writer.run_id: run}
-    commits = _claim(db, runs, [outcome for outcome in outcomes if outcome.receipt], at, recorded)
+    commits = _commit_events(db, _claim(db, runs, [outcome for outcome in outcomes if outcome.receipt], recorded), at)
     others = _file_dead_letters(db, run, outcomes, at)
     if announce_skips:
         skips = [o for o in outcomes if o.status is JobTerminalStatus.SKIPPED and not o.silent]
@@ -109,9 +110,11 @@ def settle(db: Connection, writer: Writer, landed: Sequence[Outcome], at: str) -
     _fence(db, writer, updated_at=at)
     runs = {row[0]: row[1] for row in bulk.find(db, _RUNS, (t.runs.c.run_id,), {(o.run_id,) for o in landed})}
     recorded = Recorded()
-    events = _claim(db, runs, landed, at, recorded)
+    claimed = _claim(db, runs, landed, recorded)
     closed = [(runs[o.run_id], o.offset, o.lane, o.key) for o in landed if o not in recorded.contested]
     bulk.change(db, _DROP_LETTERS, (*_LETTER, t.dead_letters.c.work_key), closed)
+    _cover(db, runs, [commit for commit in claimed if commit.overwrite])
+    events = _commit_events(db, claimed, at)
     return _announce(db, runs, sorted(events, key=lambda event: event.source_offset), recorded)
 
 
@@ -170,9 +173,7 @@ def _fence(db: Connection, writer: Writer, **values: Any) -> int:
     return run
 
 
-def _claim(
-    db: Connection, runs: dict[str, int], commits: Sequence[Outcome], at: str, recorded: Recorded
-) -> list[JobTerminalEvent]:
+def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], recorded: Recorded) -> list[Outcome]:
     """Make each commit its output's current document, if the output is still as the committer saw it."""
     current = reads.outputs(db, {commit.document.uri for commit in commits})
     claimed, settled, overwritten = [], [], []
@@ -202,7 +203,14 @@ def _claim(
     bulk.change(db, _DROP_INTENTS, _INTENT[:3], settled)
     for run_id, count in Counter(commit.run_id for commit in claimed).items():
         db.execute(_COUNT, {"of": runs[run_id], "more": count})
-    return _commit_events(db, claimed, at)
+    return claimed
+
+
+def _cover(db: Connection, runs: dict[str, int], overwrites: Sequence[Outcome]) -> None:
+    """An ``overwrite`` job's mark lasts only until the next commit there, so its run must know the job as finished."""
+    rows = {(runs[o.run_id], o.offset): (o.lane, o.fingerprint) for o in overwrites}
+    taken = set(map(tuple, bulk.find(db, _COVERED, (t.covered.c.run, t.covered.c.source_offset), rows)))
+    bulk.put(db, t.covered, [(*place, *job) for place, job in rows.items() if place not in taken], "keep")
 
 
 def _commit_events(db: Connection, claimed: Sequence[Outcome], at: str) -> list[JobTerminalEvent]:

@@ -50,3 +50,25 @@ def test_an_offset_that_two_shards_covered_with_different_lines_is_taken_afresh(
     world.run("a", replacing("AB", keys[0]))
     assert world.run("a", replacing("AB", keys[0])).fast_forwarded_by_checkpoint == 2
     assert written(world, keys[0]).endswith("B")
+
+
+def test_an_overwrite_that_landed_before_a_crash_is_not_put_over_another_runs_later_one(world):
+    world.start("a", replacing("A")).run_to("barrier").kill()
+    world.run("b", replacing("B"))
+    world.run("a", replacing("A"))
+    assert (written(world), commits(world)) == ("AB", ["a:1", "b:1"])
+
+
+def test_a_recovered_overwrite_is_not_put_over_one_that_comes_during_the_recovery(world):
+    world.start("a", replacing("A")).run_to("barrier").kill()
+    recovery = world.start("a", replacing("A")).run_to("covered")
+    world.run("b", replacing("B"))
+    recovery.resume()
+    assert (written(world), commits(world)) == ("AB", ["a:1", "b:1"])
+    assert recovery.task.result().commit_receipts == 1
+
+
+def test_a_recovered_overwrite_is_made_again_after_the_line_before_it_is(world):
+    world.start("a", [Job("y.pdf", "A"), *replacing("BA")]).run_to("barrier", 2).kill()
+    world.run("a", [Job("z.pdf", "A"), *replacing("BA")])
+    assert written(world) == "BABA"
