@@ -108,6 +108,9 @@ def barrier(
 
 def settle(db: Connection, writer: Writer, landed: Sequence[Outcome], at: str) -> Recorded:
     _fence(db, writer, updated_at=at)
+    # Once another writer has settled an intent, the same bytes in storage are some later job's.
+    still_open = {(*_intent(o), o.offset) for o in reads.intents(db, {o.document.uri for o in landed})}
+    landed = [o for o in landed if (*_intent(o), o.offset) in still_open]
     runs = {row[0]: row[1] for row in bulk.find(db, _RUNS, (t.runs.c.run_id,), {(o.run_id,) for o in landed})}
     recorded = Recorded()
     claimed = _claim(db, runs, landed, recorded)

@@ -72,3 +72,11 @@ def test_a_recovered_overwrite_is_made_again_after_the_line_before_it_is(world):
     world.start("a", [Job("y.pdf", "A"), *replacing("BA")]).run_to("barrier", 2).kill()
     world.run("a", [Job("z.pdf", "A"), *replacing("BA")])
     assert written(world) == "BABA"
+
+
+def test_a_commit_that_another_run_has_announced_is_not_claimed_again(world):
+    slow = world.start("a", replacing("A")).run_to("barrier")
+    other = world.start("b", replacing("BA")).run_to("barrier", 2)
+    slow.resume()
+    other.resume()
+    assert (written(world), commits(world)) == ("ABA", ["a:1", "b:1", "b:2"])
