@@ -76,7 +76,7 @@ class Journal:
         )
         self.checkpoint = progress.checkpoint
         self._announce(recorded)
-        self.settle(recorded.contested)
+        self.settle(recorded.contested + recorded.rivals)
         outrun = [outcome for outcome in recorded.contested if (outcome.offset, outcome.key) not in self.recovered]
         self.counts[JobTerminalStatus.COMMITTED] -= len(recorded.duplicates) + len(outrun)
         self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(outrun)
@@ -100,7 +100,7 @@ class Journal:
                 for intent in landed
                 if intent.run_id == self._writer.run_id and intent not in (*recorded.duplicates, *recorded.contested)
             )
-            intents = recorded.contested
+            intents = recorded.contested + recorded.rivals
 
     def _landed(self, intents: Sequence[Outcome]) -> list[Outcome]:
         digests = self._committer.sha_of_all([OutputObjectKey.from_uri(intent.document.uri) for intent in intents])

@@ -102,6 +102,8 @@ class Recorded(msgspec.Struct):
     """Commits of bytes that another job has announced. They count as skipped."""
     contested: list[Outcome] = []
     """Commits whose output another run changed meanwhile. Their intents stay open: only storage knows who won."""
+    rivals: list[Outcome] = []
+    """Open intents for other bytes at the outputs of these overwrites. Any of them may have landed later."""
 
 
 class Progress(msgspec.Struct, frozen=True, rename="camel"):

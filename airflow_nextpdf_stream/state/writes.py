@@ -179,13 +179,16 @@ def _fence(db: Connection, writer: Writer, **values: Any) -> int:
 def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], recorded: Recorded) -> list[Outcome]:
     """Make each commit its output's current document, if the output is still as the committer saw it."""
     current = reads.outputs(db, {commit.document.uri for commit in commits})
-    claimed, settled, overwritten = [], [], []
+    claimed, restored, settled, overwritten = [], [], [], []
     for commit in commits:
         uri, sha256 = commit.document.uri, commit.document.sha256
         output = current.get(uri)
         if output and output.holds(sha256):
             if not output.came_from(commit.run_id, commit.offset, commit.key):
                 recorded.duplicates.append(commit)
+                if commit.overwrite:
+                    restored.append(commit)
+                    continue
         elif commit.seen_revision != (output.revision if output else 0):
             recorded.contested.append(commit)
             continue
@@ -204,6 +207,12 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
     bulk.put(db, t.replaced, overwritten, "keep")
     # With them go the intents of earlier attempts at the same work, which had other bytes.
     bulk.change(db, _DROP_INTENTS, _INTENT[:3], settled)
+    # An overwrite with the bytes that the ledger shows may have undone a rival that is yet to be claimed. So its intent
+    # stays open beside the rival's, and whoever claims the rival goes on to settle it.
+    others = reads.intents(db, {commit.document.uri for commit in (*claimed, *restored) if commit.overwrite})
+    recorded.rivals = [other for other in others if not current[other.document.uri].holds(other.document.sha256)]
+    disputed = {rival.document.uri for rival in recorded.rivals}
+    bulk.change(db, _DROP_INTENTS, _INTENT[:3], [_intent(o)[:3] for o in restored if o.document.uri not in disputed])
     for run_id, count in Counter(commit.run_id for commit in claimed).items():
         db.execute(_COUNT, {"of": runs[run_id], "more": count})
     return claimed

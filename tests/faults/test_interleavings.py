@@ -80,3 +80,13 @@ def test_a_commit_that_another_run_has_announced_is_not_claimed_again(world):
     slow.resume()
     other.resume()
     assert (written(world), commits(world)) == ("ABA", ["a:1", "b:1", "b:2"])
+
+
+def test_the_ledger_ends_on_the_object_when_a_slow_run_puts_back_the_bytes_that_it_shows(world):
+    slow = world.start("a", replacing("B")).run_to("put_if_absent")
+    world.run("b", replacing("C"))
+    other = world.start("c", replacing("BA")).run_to("barrier", 2)
+    slow.resume()
+    other.resume()
+    assert written(world) == "CBAB"
+    Findings(world).each_write_is_announced_once()
