@@ -1,11 +1,15 @@
 """Which templates exist: the run's folder first, then the built-in ones."""
 
+import hashlib
 import os
+import re
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
+from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.render import dependencies
+from airflow_nextpdf_stream.render.assets import resolve_asset
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 BUILTIN = Path(__file__).parent / "builtin"
@@ -16,6 +20,7 @@ MISSING = "0" * 64
 """The fingerprint of a template that cannot be found."""
 
 _MAX_LISTED = 30
+_PDF_ENDING = re.compile(rb'\.[pP][dD][fF]"')
 
 
 class TemplateCatalog:
@@ -23,9 +28,10 @@ class TemplateCatalog:
 
     def __init__(self, settings: RenderSettings) -> None:
         self._folder = Path(settings.templates) if settings.templates else None
-        self._fonts = settings.fonts
+        self._settings = settings
         # Names come from job data, so there is no end to them.
         self._fingerprints = lru_cache(maxsize=4096)(self._fingerprint)
+        self._pdf_digests = lru_cache(maxsize=4096)(self._pdf_digest)
 
     def find(self, name: str) -> Path:
         """The file of a template, or ``RenderError``."""
@@ -43,9 +49,20 @@ class TemplateCatalog:
                 return found[0]
         raise RenderError(f"no template {name[:200]!r}; {self._choices}")
 
-    def fingerprint(self, name: str | None) -> str:
-        """A digest of the files that a template may use; for None, of those that inline HTML may. Never raises."""
-        return self._fingerprints(name)
+    def fingerprint(self, name: str | None, data: object = None) -> str:
+        """A digest of the files that a template may use; for None, of those that inline HTML may. Never raises.
+
+        With a job's ``data`` it also covers the PDFs that this names, which only that tells apart from outputs.
+        """
+        digest = self._fingerprints(name)
+        try:
+            text = encode_json(data)
+        except (TypeError, ValueError, RecursionError):
+            return digest
+        names = {text[text.rfind(b'"', 0, end.start()) + 1 : end.end() - 1] for end in _PDF_ENDING.finditer(text)}
+        if named := "".join(map(self._pdf_digests, sorted(names))):
+            return hashlib.sha256((digest + named).encode()).hexdigest()
+        return digest
 
     def copy_builtin(self, name: str, folder: str | os.PathLike[str]) -> Path:
         """Copy a built-in template into ``folder`` as a starting point, or raise ``SettingsError``."""
@@ -69,9 +86,15 @@ class TemplateCatalog:
         except RenderError:
             return MISSING
 
+    def _pdf_digest(self, name: bytes) -> str:
+        try:
+            return dependencies.content_digest(resolve_asset(name.decode(), self._settings))
+        except RenderError:
+            return ""
+
     @cached_property
     def _shared_digest(self) -> str:
-        return dependencies.shared_digest(self._folder, self._fonts)
+        return dependencies.shared_digest(self._folder, self._settings.fonts)
 
     @cached_property
     def _choices(self) -> str:

@@ -5,7 +5,8 @@ bytes are then skipped; one too few leaves a stale document. But outputs, source
 folder and change between a crash and the restart, so the whole folder cannot be hashed. What counts is:
 
 - each file that the template names, and each that those name in turn; a computed part of a name is a wildcard;
-- every picture and font in the folder, since job data may name any of them.
+- every picture and font in the folder, since job data may name any of them;
+- each PDF that the job's data names, such as a letterhead. Other PDFs may be outputs.
 """
 
 import ast
@@ -14,6 +15,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".svg"}
@@ -31,13 +33,14 @@ _MAX_SCANNED_BYTES = 2**20
 
 _COMPUTED = re.compile(r"""\{\{[^{}\n]*\}\}|\{[\w.\[\]'"]*\}|%s|["']\s*[~+][^\n]{1,80}?[~+]\s*["']""")
 _PHRASE = re.compile(r"""[^\n"'`(){}<>\[\]=:;,#?|]{3,255}""")
+_COMMENT_MARKS: dict[str, str | tuple[()]] = {".py": "#", ".yaml": "#", ".yml": "#", ".typ": "//"}
 _TYPST_PACKAGE = re.compile(r'"(@([\w-]+)/([\w-]+):([\d.+]+))"')
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,5}")
 
 
 def shared_digest(folder: Path | None, fonts: Iterable[str]) -> str:
     """Of what any job may use: the fallback fonts, in order, and the folder's pictures and fonts."""
-    fallbacks = "".join(_content_digest(Path(font)) for font in fonts)
+    fallbacks = "".join(content_digest(Path(font)) for font in fonts)
     return _digest(fallbacks, _files_of_type(folder, PICTURES | FONTS), folder) if folder else fallbacks
 
 
@@ -72,11 +75,11 @@ def digest_for_inline_html(folder: Path | None, shared: str) -> str:
 
 
 def _digest(seed: str, files: Iterable[Path], root: Path) -> str:
-    lines = sorted(f"{path.relative_to(root)}\0{_content_digest(path)}" for path in files)
+    lines = sorted(f"{path.relative_to(root)}\0{content_digest(path)}" for path in files)
     return hashlib.sha256(os.fsencode("\n".join([seed, *lines]))).hexdigest()
 
 
-def _content_digest(path: Path) -> str:
+def content_digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return f"{hashlib.sha256(file.read(_MAX_FILE_BYTES)).hexdigest()}:{file.seek(0, os.SEEK_END)}"
@@ -92,7 +95,10 @@ def _named_by(path: Path, root: Path) -> Iterator[Path]:
             text = file.read(_MAX_SCANNED_BYTES)
     except OSError:
         return
-    names = {*_file_names(text), *_file_names(_COMPUTED.sub("*", text))}
+    # A comment on how to run the template may well name the source.
+    mark = _COMMENT_MARKS.get(path.suffix, ())
+    code = "\n".join(line for line in text.splitlines() if not line.lstrip().startswith(mark))
+    names = {*_file_names(code), *_file_names(_COMPUTED.sub("*", code))}
     if path.suffix == ".py":
         names.update(_module_files(text))
     if path.suffix == ".typ":
@@ -109,7 +115,7 @@ def _matches(pattern: Path, root: Path) -> list[Path]:
         return []
     try:
         paths = root.glob(re.sub(r"\*+", "*", str(pattern.relative_to(root)))) if "*" in str(pattern) else [pattern]
-        return [path for path in paths if os.path.isfile(path)]
+        return [path for path in islice(paths, _MAX_FILES) if os.path.isfile(path)]
     except (OSError, ValueError):
         return []
 

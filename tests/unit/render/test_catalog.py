@@ -15,7 +15,7 @@ FILES = {
     "css/house style.css": "@import url(base.css);",
     "css/base.css": "",
     "terms_de.html": "",
-    "b.yaml": "letterhead: Our Paper.pdf  # the blue one\nother: 'paper/{{ brand }}.pdf'",
+    "b.yaml": "# Run it on: jobs.jsonl\nletterhead: Our Paper.pdf  # the blue one\nother: 'paper/{{ brand }}.pdf'",
     "Our Paper.pdf": "",
     "paper/acme.pdf": "",
     "c.py": "import helper\nfrom shapes import boxes\nRATES = open('rates.csv')",
@@ -104,6 +104,18 @@ def test_a_fingerprint_does_not_depend_on_place_or_time(tmp_path):
     moved = shutil.copytree(write(tmp_path / "here", FILES), tmp_path / "there")
     os.utime(moved / "a.html", (0, 0))
     assert fingerprints(moved) == fingerprints(tmp_path / "here")
+
+
+def test_a_fingerprint_covers_a_letterhead_that_the_data_names(tmp_path):
+    def with_letterhead(name):
+        return catalog(tmp_path).fingerprint("invoice", {"seller": {"letterhead": name}})
+
+    write(tmp_path, {"Köln.PDF": "1", "other.pdf": "1"})
+    before = with_letterhead("Köln.PDF"), with_letterhead("other.pdf")
+    write(tmp_path, {"Köln.PDF": "2"})
+    assert with_letterhead("Köln.PDF") != before[0]
+    assert with_letterhead("other.pdf") == before[1]
+    assert with_letterhead("../gone.pdf") == catalog(tmp_path).fingerprint("invoice")
 
 
 def test_a_fingerprint_covers_the_fallback_fonts(tmp_path):
