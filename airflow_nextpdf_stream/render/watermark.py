@@ -65,8 +65,8 @@ def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
     name = b"/Watermark%d" % revision.next_number
     forms = stamp.objects(revision.next_number, outlined=bool(_PDF_A_1.search(pdf)))
     form, *_ = [revision.add(body) for body in forms]
-    add = lru_cache(maxsize=None)(revision.add)  # Pages that are alike share their new objects.
-    resources: dict[int, bytes] = {}
+    add = revision.add
+    resources: dict[int, bytes] = {}  # Pages that share their resources share the copy too.
     for page in revision.reader.pages:
         own = _entry(page, "/Resources", None)
         if id(own) not in resources:

@@ -9,6 +9,7 @@ from pypdf.generic import NameObject, NumberObject, RectangleObject
 from reportlab.pdfgen.canvas import Canvas
 
 from airflow_nextpdf_stream.core.errors import BrandingError
+from airflow_nextpdf_stream.render.encryption import encrypt
 from airflow_nextpdf_stream.render.preview import to_png
 from airflow_nextpdf_stream.render.watermark import WatermarkApplicator
 from tests.support.rendering import job, page_texts, qpdf, render_elsewhere, renderer, write
@@ -101,6 +102,11 @@ def test_the_mark_is_large_and_whole_on_any_page(size, grey):
 @pytest.mark.parametrize("text", ["Bản nháp", "ЧЕРНОВИК", "초안", "{{ 1 }} <b> *a*", "Copy, not valid " * 9])
 def test_any_text_is_drawn_as_typed(text):
     assert "".join(page_texts(apply(PLAIN, text))[0].split()) == "".join(text.split())
+
+
+def test_a_marked_document_is_encrypted_without_a_remark_in_the_log(caplog):
+    assert page_texts(encrypt(apply(document(pages=9), "DRAFT"), "pw"), "pw") == ["DRAFT"] * 9
+    assert not caplog.records
 
 
 def test_a_marked_document_can_be_marked_again():
