@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import msgspec
 import psutil
 import pypdfium2
 
@@ -34,16 +35,31 @@ def render(folder, template=None, **fields):
 
 def render_elsewhere(folder, manifest, watermark=None):
     """In a new process, with another hash seed, time zone, language and working folder."""
-    code = (
-        "import sys; from tests.support.rendering import *; "
-        f"sys.stdout.buffer.write(renderer(sys.argv[1]).render(RenderManifest.from_json(sys.argv[2]), {watermark!r}))"
-    )
-    changes = {
-        "PYTHONHASHSEED": "7",
-        "TZ": "Asia/Tokyo",
-        "LANGUAGE": "zh_TW:sr",
-        "PYTHONPATH": os.pathsep.join(sys.path),
-    }
+    return _in_new_process(folder, manifest, f"sys.stdout.buffer.write(one.render(manifest, {watermark!r}))")
+
+
+def growth(folder, manifest, times):
+    """By how many bytes a process grows over so many documents, after as many to fill its caches.
+
+    Each has another ``data.n``. The process is new, since room that earlier tests freed would hide a leak.
+    """
+    return int(_in_new_process(folder, manifest, f"print(measure_growth(one, manifest, {times}))"))
+
+
+def measure_growth(one, manifest, times):
+    sizes = []
+    for n in range(1, 2 * times + 1):
+        one.render(msgspec.structs.replace(manifest, data=manifest.data | {"n": n}))
+        if n % times == 0:
+            gc.collect()
+            sizes.append(psutil.Process().memory_info().rss)
+    return sizes[1] - sizes[0]
+
+
+def _in_new_process(folder, manifest, statement):
+    setup = "one, manifest = renderer(sys.argv[1]), RenderManifest.from_json(sys.argv[2])"
+    code = f"from tests.support.rendering import *; {setup}; {statement}"
+    changes = {"PYTHONHASHSEED": "7", "TZ": "Asia/Tokyo", "LANGUAGE": "zh_TW", "PYTHONPATH": os.pathsep.join(sys.path)}
     environment = {name: value for name, value in os.environ.items() if name != "PANGO_LANGUAGE"} | changes
     command = [sys.executable, "-c", code, folder, manifest.to_json()]
     return subprocess.run(command, env=environment, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
@@ -60,14 +76,3 @@ def qpdf(pdf, folder, *options):
     result = subprocess.run(["qpdf", *(options or ["--check"]), folder / "checked.pdf"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
-
-
-def growth(action, times):
-    """By how many bytes the process grows over so many calls, after as many to fill its caches."""
-    sizes = []
-    for _ in range(2):
-        for _ in range(times):
-            action()
-        gc.collect()
-        sizes.append(psutil.Process().memory_info().rss)
-    return sizes[1] - sizes[0]

@@ -174,8 +174,7 @@ def test_bytes_depend_on_the_job_alone(tmp_path):
 
 
 def test_text_with_font_features_leaks_no_memory(tmp_path):
-    one = renderer(tmp_path)
     # The leak is a copy of the features for each run of text, so many features make it plain in few documents.
     features = ",".join(f"'x{number}' 1000000000" for number in range(100, 999))
     manifest = job(html=f'<body style="font-feature-settings: {features}">' + "<p>1" * 10)
-    assert growth(lambda: one.render(manifest), times=12) < 2 * 2**20
+    assert growth(tmp_path, manifest, times=12) < 1.5 * 2**20

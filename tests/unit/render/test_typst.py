@@ -1,4 +1,3 @@
-import itertools
 import shutil
 import socket
 from decimal import Decimal
@@ -121,5 +120,5 @@ def test_bytes_depend_on_the_job_alone(tmp_path):
 
 
 def test_the_compiler_forgets_earlier_documents(tmp_path):
-    one, numbers = renderer(write(tmp_path, {"a.typ": DATA + "#data.text.len()"})), itertools.count()
-    assert growth(lambda: one.render(job("a", data={"text": f"{next(numbers)} " * 100_000})), times=100) < 15 * 2**20
+    write(tmp_path, {"a.typ": DATA + "#lorem(300) #data.n #metadata(str(data.n) * 200000)"})
+    assert growth(tmp_path, job("a"), times=100) < 15 * 2**20
