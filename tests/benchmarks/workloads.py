@@ -109,7 +109,6 @@ def _invoice(rng, number, rows):
             }
             for _ in range(rows)
         ],
-        "notes": f"Payable within {rng.choice([14, 30, 60])} days. Thank you, {given}.",
     }
     return {"jobId": f"inv-{number}", "output": f"{number // 1000:04}/inv-{number}.pdf", "locale": locale, "data": data}
 
