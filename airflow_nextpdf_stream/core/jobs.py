@@ -60,7 +60,7 @@ class JobReader:
         records: Iterable[RenderManifest | SourceRecord],
         config: StreamProcessorConfig,
         scheme: str,
-        template_fingerprint: Callable[[str | None], str],
+        template_fingerprint: Callable[[RenderManifest], str],
     ) -> None:
         self.last_offset = 0
         self._records = records
@@ -117,7 +117,7 @@ class JobReader:
         overwrite = self._config.overwrite if content.overwrite is None else content.overwrite
         digest = hashlib.sha256(work)
         if overwrite:
-            digest.update(self._template_fingerprint(content.template).encode())
+            digest.update(self._template_fingerprint(content).encode())
         derived = digest.hexdigest()
         return ValidJob(
             offset=offset,

@@ -40,8 +40,8 @@ class RenderEngine(Protocol):
     def render_batch(self, requests: Sequence[RenderRequest]) -> Iterable[RenderResult]:
         """One result for each request, in any order. Raising stops the run."""
 
-    def template_fingerprint(self, name: str | None) -> str:
-        """A digest of a template's files (None: inline HTML's), so that an edit makes ``overwrite`` jobs new work."""
+    def template_fingerprint(self, manifest: RenderManifest) -> str:
+        """A digest of the files of a job's template, so that an edit makes ``overwrite`` jobs new work."""
         return ""
 
 

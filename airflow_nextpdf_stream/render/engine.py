@@ -43,5 +43,5 @@ class InProcessRenderEngine(RenderEngine):
     def render_batch(self, requests: Sequence[RenderRequest]) -> Iterator[RenderResult]:
         return (Order.of(request).fill(self._renderer) for request in requests)
 
-    def template_fingerprint(self, name: str | None) -> str:
-        return self._catalog.fingerprint(name)
+    def template_fingerprint(self, manifest: RenderManifest) -> str:
+        return self._catalog.fingerprint(manifest.template, manifest.data)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from airflow_nextpdf_stream.core.errors import SettingsError, StreamProcessorError
+from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.capacity import default_workers
 from airflow_nextpdf_stream.render.catalog import TemplateCatalog
@@ -76,8 +77,8 @@ class ProcessPoolRenderEngine(RenderEngine):
             self._changed.notify(len(tasks))
         return batch.done.result() if tasks else []
 
-    def template_fingerprint(self, name: str | None) -> str:
-        return self._catalog.fingerprint(name)
+    def template_fingerprint(self, manifest: RenderManifest) -> str:
+        return self._catalog.fingerprint(manifest.template, manifest.data)
 
     def close(self) -> None:
         """Kill the workers at once. Rendering has no side effects, so nothing needs to finish."""
@@ -129,7 +130,9 @@ class ProcessPoolRenderEngine(RenderEngine):
         with self._changed:
             if self._closed:
                 raise StreamProcessorError("the engine has been closed")
-            if number not in self._processes or not self._processes[number].alive:
+            if number in self._processes and not self._processes[number].is_alive():
+                self._processes.pop(number).close()
+            if number not in self._processes:
                 self._processes[number] = WorkerProcess(self._settings, *self._limits)
             return self._processes[number]
 

@@ -25,7 +25,6 @@ class WorkerProcess:
     """
 
     def __init__(self, settings: RenderSettings, timeout: float, memory_bytes: int) -> None:
-        self.alive = True
         self._timeout = timeout
         self._settings: RenderSettings | None = settings
         ours, theirs = socket.socketpair()
@@ -48,14 +47,15 @@ class WorkerProcess:
         finally:
             theirs.close()
 
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def render(self, orders: Sequence[Order]) -> Iterator[RenderResult]:
         """Results in order. If the worker hangs or dies, the last one says so, and the orders after it have none."""
         self._greet()
-        try:
+        # If the worker has just died, the receive below finds that out.
+        with suppress(OSError):
             self._channel.send(orders)
-        except OSError:
-            # It died while idle, or of the orders' size. The receive below finds that out.
-            self.kill()
         for order in orders:
             try:
                 yield self._channel.receive(RenderResult)
@@ -76,7 +76,6 @@ class WorkerProcess:
 
     def close(self) -> str:
         """End the process, and say how it ended."""
-        self.alive = False
         self.kill()
         self._channel.close()
         code = self._process.wait()
