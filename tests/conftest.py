@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cloud_settings import isolate
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.fixtures"]
 
 NO_SKIPS = os.environ.get("NEXTPDF_TEST_NO_SKIPS") == "1"
 

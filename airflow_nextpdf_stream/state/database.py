@@ -81,7 +81,7 @@ def database_url(location: str | os.PathLike[str] | URL) -> URL:
     try:
         url = location if isinstance(location, URL) else make_url(str(location))
     except (exc.ArgumentError, ValueError):
-        raise SettingsError("the state's URL cannot be read; write it like postgresql://user:secret@host/db") from None
+        raise SettingsError("the state's URL cannot be read; write it like postgresql://user:password@host/db") from None
     if "@" in f"{url.host}":
         raise SettingsError("the password in the state's URL has an '@'; write it as %40")
     return url

@@ -30,6 +30,7 @@ from airflow_nextpdf_stream.state.databases import Sqlite, prepare
 from airflow_nextpdf_stream.state.records import RecordFolder
 from airflow_nextpdf_stream.state.store import Ledger, P, Step, T
 
+_POSITION = "SELECT number, digest FROM nextpdf_position"
 _REPLAY_BATCH = 200
 _SNAPSHOT_AFTER_RECORDS = 2000
 _SNAPSHOT_BYTES_PER_RECORD = 2**17
@@ -109,7 +110,7 @@ class FilesystemStateStore(Ledger):
                 with self._cache.reading() as db:
                     db.exec_driver_sql("VACUUM INTO ?", (str(copy),))
                 with closing(sqlite3.connect(copy)) as snapshot:
-                    [(number,)] = snapshot.execute("SELECT number FROM nextpdf_position")
+                    [(number, _)] = snapshot.execute(_POSITION)
                 self._folder.add_snapshot(number, copy)
 
     def close(self) -> None:
@@ -165,7 +166,7 @@ class FilesystemStateStore(Ledger):
         with self._cache.alone() as db:
             number, digest = _position(db)
             record, snapshot = self._folder.read(number), self._folder.latest_snapshot()
-            if number == snapshot or (number > snapshot and record is not None and _digest(record) == digest):
+            if number == snapshot == 0 or (number > snapshot and record is not None and _digest(record) == digest):
                 return
             if not snapshot:
                 with closing(Sqlite(None)) as empty:
@@ -177,7 +178,8 @@ class FilesystemStateStore(Ledger):
             uri = f"{self._folder.snapshot_path(snapshot).as_uri()}?immutable=1&mode=ro"
             try:
                 with closing(sqlite3.connect(uri, uri=True)) as stored:
-                    stored.backup(_driver(db))
+                    if stored.execute(_POSITION).fetchone() != (number, digest):
+                        stored.backup(_driver(db))
             except sqlite3.Error:
                 if self._folder.latest_snapshot() == snapshot:
                     raise
@@ -194,7 +196,7 @@ def _driver(db: Connection) -> sqlite3.Connection:
 
 
 def _position(db: Connection) -> tuple[int, str]:
-    number, digest = db.exec_driver_sql("SELECT number, digest FROM nextpdf_position").one()
+    number, digest = db.exec_driver_sql(_POSITION).one()
     return number, digest
 
 

@@ -1,0 +1,39 @@
+from itertools import count
+
+import pytest
+
+from airflow_nextpdf_stream import FilesystemStateStore, InMemoryStateStore, open_state
+from airflow_nextpdf_stream.testing.state import StateStoreConformance
+
+
+class TestMemory(StateStoreConformance):
+    @pytest.fixture
+    def open_store(self):
+        return InMemoryStateStore
+
+
+class TestDurable(StateStoreConformance):
+    @pytest.fixture
+    def open_store(self, state_location):
+        return lambda: open_state(state_location)
+
+
+class CompactingStore(FilesystemStateStore):
+    def barrier(self, *args):
+        recorded = super().barrier(*args)
+        self.compact()
+        return recorded
+
+
+@pytest.mark.parametrize("kind", [FilesystemStateStore, CompactingStore])
+class TestFilesystemOnSeveralMachines(StateStoreConformance):
+    @pytest.fixture
+    def open_store(self, tmp_path, kind):
+        machines = count()
+        (tmp_path / "state").mkdir()
+
+        def open_on_a_new_machine():
+            (cache := tmp_path / f"cache{next(machines)}").mkdir()
+            return kind(tmp_path / "state", cache)
+
+        return open_on_a_new_machine

@@ -1,0 +1,103 @@
+"""Each job that is past a limit is dead-lettered and the rest go on, with the command's memory and CPU time capped."""
+
+import base64
+import gzip
+import io
+import json
+import resource
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+FINE = json.dumps({"template": "tiny", "output": "fine.pdf"})
+PARTY = {"name": "Acme", "address": ["1 Main St"]}
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_DATA, (768 * 2**20, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+
+def invoice(price="1", **more):
+    data = {"number": "1", "date": "2026-07-03", "currency": "EUR", "seller": PARTY, "customer": PARTY}
+    data |= {"lines": [{"description": "a", "quantity": 1, "price": "PRICE"}], **more}
+    return json.dumps({"template": "invoice", "output": "a.pdf", "data": data}).replace('"PRICE"', price)
+
+
+def huge_image():
+    png = io.BytesIO()
+    Image.new("1", (30_000, 30_000)).save(png, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+
+def nested(levels):
+    return '{"template": "tiny", "output": "a.pdf", "data": {"a": ' + "[" * levels + "]" * levels + "}}"
+
+
+def outcome(project, *more, **places):
+    project.run("--memory", 400, *more, status=3, preexec_fn=capped, **places)
+    assert list(project.files()) == ["fine.pdf"]
+    [letter] = project.lines("dead-letters")
+    return f"{letter['errorCode']} {letter['errorMessage']}"
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        (lambda: json.dumps({"template": "tiny", "output": "a", "data": {"a": "x" * 2**24}}), "MANIFEST", "max_record"),
+        (lambda: nested(63), "MANIFEST", "max_depth"),
+        (lambda: nested(1_000_000), "MANIFEST", "deep"),
+        (lambda: invoice("1e999999"), "RENDER-FAILED", "1E+999999"),
+        (lambda: invoice("1e9999999999999999999999"), "MANIFEST", "line 1"),
+        (lambda: invoice("9" * 1_000_000), "MANIFEST", "line 1"),
+        (lambda: invoice(logo=huge_image()), "RENDER-FAILED", "pixels"),
+    ],
+    ids=["large", "deep", "very deep", "exponent", "larger exponent", "digits", "image"],
+)
+def test_a_job_past_a_limit(project, line, code, cause):
+    project.write_jobs(line(), FINE)
+    found = outcome(project)
+    assert found.startswith(code)
+    assert cause in found
+
+
+def test_an_endless_line_in_a_small_gzip(project):
+    (project.folder / "jobs.jsonl.gz").write_bytes(
+        gzip.compress(b"x" * 2**24) * 128 + gzip.compress(f"\n{FINE}".encode())
+    )
+    assert "max_record_bytes" in outcome(project, source="jobs.jsonl.gz")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
+def test_a_template_that_eats_memory(project):
+    project.write_jobs({"output": "a.pdf", "data": {"eat_mib": 10**6}}, FINE)
+    assert "out of memory" in outcome(project)
+
+
+def test_a_template_that_hangs(project):
+    project.write_jobs({"output": "a.pdf", "data": {"sleep": 600}}, FINE)
+    assert outcome(project, "--timeout", 1).startswith("RENDER-TIMEOUT")
+    assert project.lines("dead-letters")[0]["attempts"] == 3
+
+
+def test_the_limits_on_a_record_can_be_raised(project):
+    project.write_jobs(nested(70), {"output": "b.pdf", "data": {"a": "x" * 2**24}})
+    assert project.run("--max-depth", 72, "--max-record-bytes", 2**25)["commitReceipts"] == 2
+
+
+def test_a_full_disk_stops_the_run_and_nothing_is_lost(project):
+    mount = ["mount", "-t", "tmpfs", "-o"]
+    out = project.folder / "out"
+    out.mkdir()
+    if sys.platform != "linux" or subprocess.run([*mount, "size=400k", "tmpfs", out], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root on Linux")
+    try:
+        project.write_jobs(*({"output": f"{number}.pdf"} for number in range(300)))
+        assert "free some space" in project.call(*project.run_arguments(), status=1).stderr
+        subprocess.run([*mount, "remount,size=4m", "tmpfs", out], check=True)
+        project.run()
+        assert len(project.files()) == len(project.lines("events")) == 300
+    finally:
+        subprocess.run(["umount", out], check=True)
