@@ -44,12 +44,17 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
 
-# These environments are small and take no pins, so that they get what a user's own install would.
-AIRFLOW_oldest := 'apache-airflow-core==3.2.*'
-AIRFLOW_newest := --upgrade apache-airflow-core
+# These environments are small and take no pins. apache-airflow only bundles the core, and can lag a release behind
+# it. Every provider requires it, so it is left out, which uv can do and pip cannot.
+AIRFLOW_oldest := apache-airflow-core==3.2.*
+AIRFLOW_newest := apache-airflow-core
 
 .PRECIOUS: %/bin/python
+test-airflow-%: HERE = .venv-airflow-$*
 test-airflow-%: | .venv-airflow-%/bin/python
-	.venv-airflow-$*/bin/python -m pip install --quiet -e . $(AIRFLOW_$*) pytest pytest-timeout
-	@.venv-airflow-$*/bin/python -m pip show apache-airflow-core | sed -n 's/^Version:/Testing on Airflow/p'
-	.venv-airflow-$*/bin/python -m pytest tests/airflow -m "not scheduler" $(ARGS)
+	$(HERE)/bin/python -m pip install --quiet 'uv>=0.10'
+	echo apache-airflow > $(HERE)/excluded.txt
+	$(HERE)/bin/python -m uv pip install --quiet --python $(HERE) --upgrade --compile-bytecode --excludes $(HERE)/excluded.txt \
+	  -e . '$(AIRFLOW_$*)' pytest pytest-timeout
+	@$(HERE)/bin/python -m pip show apache-airflow-core | sed -n 's/^Version:/Testing on Airflow/p'
+	$(HERE)/bin/python -m pytest tests/airflow -m "not scheduler" $(ARGS)
