@@ -76,7 +76,7 @@ class Journal:
         )
         self.checkpoint = progress.checkpoint
         self._announce(recorded)
-        self.settle(recorded.contested + recorded.rivals)
+        self.settle(recorded.rivals)
         outrun = [outcome for outcome in recorded.contested if (outcome.offset, outcome.key) not in self.recovered]
         self.counts[JobTerminalStatus.COMMITTED] -= len(recorded.duplicates) + len(outrun)
         self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(outrun)
@@ -100,7 +100,8 @@ class Journal:
                 for intent in landed
                 if intent.run_id == self._writer.run_id and intent not in (*recorded.duplicates, *recorded.contested)
             )
-            intents = recorded.contested + recorded.rivals
+            self._expire(recorded.duplicates)
+            intents = recorded.rivals
 
     def _landed(self, intents: Sequence[Outcome]) -> list[Outcome]:
         digests = self._committer.sha_of_all([OutputObjectKey.from_uri(intent.document.uri) for intent in intents])
@@ -114,9 +115,13 @@ class Journal:
         # An earlier destination that cannot be read, such as a mistyped bucket, must not stop the corrected run.
         if unread := len(intents) - len(landed) - len(unlanded):
             log.warning("%d documents that this run id sent to another destination cannot be checked there", unread)
-        if unlanded:
-            self._state.expire(self._writer, unlanded, timestamp(self._clock.now() - INTENT_LIFETIME))
-        return landed
+        self._expire(unlanded)
+        # Of several intents for the same bytes, the one that saw the latest revision is credited.
+        return sorted(landed, key=lambda intent: -intent.seen_revision)
+
+    def _expire(self, intents: Sequence[Outcome]) -> None:
+        if intents:
+            self._state.expire(self._writer, intents, timestamp(self._clock.now() - INTENT_LIFETIME))
 
     def _concerns(self, intent: Outcome) -> bool:
         """Each shard sees to the intents of its lanes: its run's anywhere, and other runs' in its destination."""

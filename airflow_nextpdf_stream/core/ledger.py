@@ -103,7 +103,7 @@ class Recorded(msgspec.Struct):
     contested: list[Outcome] = []
     """Commits whose output another run changed meanwhile. Their intents stay open: only storage knows who won."""
     rivals: list[Outcome] = []
-    """Open intents for other bytes at the outputs of these overwrites. Any of them may have landed later."""
+    """Open intents, at contested or overwritten outputs, for bytes that the ledger lacks. Storage may have them."""
 
 
 class Progress(msgspec.Struct, frozen=True, rename="camel"):

@@ -79,8 +79,7 @@ def begin(db: Connection, writer: Writer, origin: str | None, at: str) -> None:
 
 def intend(db: Connection, writer: Writer, intents: Sequence[Outcome], at: str) -> None:
     _fence(db, writer, updated_at=at)
-    rows = [(*_intent(intent), at, intent.offset, encode_json(intent).decode()) for intent in intents]
-    bulk.put(db, t.intents, rows, "replace")
+    _open_intents(db, intents, at)
 
 
 def barrier(
@@ -94,7 +93,15 @@ def barrier(
 
     recorded = Recorded()
     runs = {writer.run_id: run}
-    commits = _commit_events(db, _claim(db, runs, [outcome for outcome in outcomes if outcome.receipt], recorded), at)
+    published = [outcome for outcome in outcomes if outcome.receipt]
+    commits = _commit_events(db, _claim(db, runs, published, recorded), at)
+    _open_intents(db, recorded.contested, at)
+    _find_rivals(db, published, recorded)
+    # A duplicate overwrite may have undone a rival that is yet to be claimed. Whoever claims that goes on to settle it.
+    disputed = {rival.document.uri for rival in recorded.rivals}
+    repeated = [outcome for outcome in recorded.duplicates if outcome.overwrite]
+    bulk.change(db, _DROP_INTENTS, _INTENT[:3], [_intent(outcome)[:3] for outcome in repeated])
+    _open_intents(db, [outcome for outcome in repeated if outcome.document.uri in disputed], at)
     others = _file_dead_letters(db, run, outcomes, at)
     if announce_skips:
         skips = [o for o in outcomes if o.status is JobTerminalStatus.SKIPPED and not o.silent]
@@ -117,6 +124,7 @@ def settle(db: Connection, writer: Writer, landed: Sequence[Outcome], at: str) -
     closed = [(runs[o.run_id], o.offset, o.lane, o.key) for o in landed if o not in recorded.contested]
     bulk.change(db, _DROP_LETTERS, (*_LETTER, t.dead_letters.c.work_key), closed)
     _cover(db, runs, [commit for commit in claimed if commit.overwrite])
+    _find_rivals(db, landed, recorded)
     events = _commit_events(db, claimed, at)
     return _announce(db, runs, sorted(events, key=lambda event: event.source_offset), recorded)
 
@@ -179,7 +187,7 @@ def _fence(db: Connection, writer: Writer, **values: Any) -> int:
 def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], recorded: Recorded) -> list[Outcome]:
     """Make each commit its output's current document, if the output is still as the committer saw it."""
     current = reads.outputs(db, {commit.document.uri for commit in commits})
-    claimed, restored, settled, overwritten = [], [], [], []
+    claimed, settled, overwritten = [], [], []
     for commit in commits:
         uri, sha256 = commit.document.uri, commit.document.sha256
         output = current.get(uri)
@@ -187,8 +195,7 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
             if not output.came_from(commit.run_id, commit.offset, commit.key):
                 recorded.duplicates.append(commit)
                 if commit.overwrite:
-                    restored.append(commit)
-                    continue
+                    continue  # Its writer may yet put these bytes over a later document, so the intent stays.
         elif commit.seen_revision != (output.revision if output else 0):
             recorded.contested.append(commit)
             continue
@@ -207,15 +214,22 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
     bulk.put(db, t.replaced, overwritten, "keep")
     # With them go the intents of earlier attempts at the same work, which had other bytes.
     bulk.change(db, _DROP_INTENTS, _INTENT[:3], settled)
-    # An overwrite with the bytes that the ledger shows may have undone a rival that is yet to be claimed. So its intent
-    # stays open beside the rival's, and whoever claims the rival goes on to settle it.
-    others = reads.intents(db, {commit.document.uri for commit in (*claimed, *restored) if commit.overwrite})
-    recorded.rivals = [other for other in others if not current[other.document.uri].holds(other.document.sha256)]
-    disputed = {rival.document.uri for rival in recorded.rivals}
-    bulk.change(db, _DROP_INTENTS, _INTENT[:3], [_intent(o)[:3] for o in restored if o.document.uri not in disputed])
     for run_id, count in Counter(commit.run_id for commit in claimed).items():
         db.execute(_COUNT, {"of": runs[run_id], "more": count})
     return claimed
+
+
+def _open_intents(db: Connection, intents: Sequence[Outcome], at: str) -> None:
+    rows = [(*_intent(intent), at, intent.offset, encode_json(intent).decode()) for intent in intents]
+    bulk.put(db, t.intents, rows, "replace")
+
+
+def _find_rivals(db: Connection, commits: Sequence[Outcome], recorded: Recorded) -> None:
+    uris = {o.document.uri for o in commits if o.overwrite} | {o.document.uri for o in recorded.contested}
+    intents = reads.intents(db, uris)
+    current = reads.outputs(db, {intent.document.uri for intent in intents})
+    shown = {(output.uri, output.sha256) for output in current.values() if not output.missing}
+    recorded.rivals = [o for o in intents if (o.document.uri, o.document.sha256) not in shown]
 
 
 def _cover(db: Connection, runs: dict[str, int], overwrites: Sequence[Outcome]) -> None:

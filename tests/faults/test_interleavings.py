@@ -82,11 +82,15 @@ def test_a_commit_that_another_run_has_announced_is_not_claimed_again(world):
     assert (written(world), commits(world)) == ("ABA", ["a:1", "b:1", "b:2"])
 
 
-def test_the_ledger_ends_on_the_object_when_a_slow_run_puts_back_the_bytes_that_it_shows(world):
+@pytest.mark.parametrize("ending", ["slow run first", "slow run last", "slow run dies"])
+def test_the_ledger_ends_on_the_object_when_a_slow_run_puts_back_the_bytes_that_it_shows(world, ending):
     slow = world.start("a", replacing("B")).run_to("put_if_absent")
     world.run("b", replacing("C"))
     other = world.start("c", replacing("BA")).run_to("barrier", 2)
-    slow.resume()
-    other.resume()
+    slow.run_to("barrier")
+    if ending == "slow run dies":
+        slow.kill()
+    for process in (other, slow) if ending == "slow run last" else (slow, other):
+        process.resume()
     assert written(world) == "CBAB"
     Findings(world).each_write_is_announced_once()
