@@ -123,9 +123,12 @@ class Run:
         renders, window.rendering = self.background.result(window.rendering), None
         self._tally["render_batch_calls"] += max(rendered.attempts for rendered in renders)
         self._tally["render_retries"] += sum(rendered.attempts - 1 for rendered in renders)
+        self._look_again(window, [rendered.job for rendered in renders if rendered.job.overwrite])
         documents = []
         for rendered in renders:
             job = rendered.job
+            if job.offset in window.outcomes:
+                continue
             outcome = self._rules.after_render(rendered, window.outputs.get(job.uri))
             if outcome.status is JobTerminalStatus.COMMITTED:
                 self.committer.prepare(job.destination)
@@ -134,12 +137,16 @@ class Run:
             else:
                 window.outcomes[job.offset] = outcome
         if documents:
-            if replacing := [job.uri for job, _ in window.intents if job.overwrite]:
-                # Whatever another run has published there is announced before it is replaced.
-                self.journal.settle(self.state.intents(replacing))
             self.journal.intend([intent for _, intent in window.intents])
             window.publishing = self.background.publish(self.committer.commit_all, documents)
         return window
+
+    def _look_again(self, window: Window, overwrites: list[ValidJob]) -> None:
+        """What another writer has published meanwhile is announced before it is replaced, and may be the same work."""
+        if uris := [job.uri for job in overwrites]:
+            self.journal.settle(self.state.intents(uris))
+            window.outputs.update(self.state.outputs(uris))
+            window.outcomes.update(self._rules.before_render(overwrites, window.outputs))
 
     def _collect(self, window: Window) -> Window:
         """Step 3: wait until the objects are durable. Only then is an intent a commit."""

@@ -63,12 +63,13 @@ class Findings:
         same("the commits", *commits)
 
     def each_write_is_announced_once(self, raced=()):
-        """At a key that two live runs raced to overwrite, a document that was replaced at once may go unannounced."""
+        """Where two live writers raced and one overwrote, a document that was replaced at once may go unannounced."""
         for key in self.world.writes.keys() | self.announced.keys():
-            written = [write.sha256 for write in self.world.writes.get(key, [])]
+            writes = self.world.writes.get(key, [])
+            written = [write.sha256 for write in writes]
             announced = [receipt.sha256 for receipt in self.announced[key]]
             same(f"the revisions of {key}", [r.revision for r in self.announced[key]], [*range(1, len(announced) + 1)])
-            if key in self.late or key in raced:
+            if key in raced or (len(writes) > 1 and any(write.superseded for write in writes)):
                 require(set(announced) <= set(written), f"{key}: a document was announced and never written")
                 require(key in self.late or announced[-1:] == written[-1:], f"{key}: its last event is not its object")
             else:

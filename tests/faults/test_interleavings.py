@@ -94,3 +94,12 @@ def test_the_ledger_ends_on_the_object_when_a_slow_run_puts_back_the_bytes_that_
         process.resume()
     assert written(world) == "CBAB"
     Findings(world).each_write_is_announced_once()
+
+
+def test_an_overwrite_that_the_superseded_writer_has_just_made_is_not_made_again(world):
+    jobs = [Job("x.pdf", "A", overwrite=True, varies=True)]
+    old = world.start("a", jobs).run_to("put_if_absent")
+    new = world.start("a", jobs).run_to("intents", 2)
+    old.resume()
+    new.resume()
+    assert (written(world), commits(world)) == ("A", ["a:1"])

@@ -42,7 +42,12 @@ class Crash(BaseException):
 
 class Write(NamedTuple):
     data: bytes
-    late: bool  # an overwrite by a writer that had been superseded
+    superseded: bool  # its writer had been fenced by then
+    replaced: bool
+
+    @property
+    def late(self):
+        return self.superseded and self.replaced
 
     @property
     def sha256(self):
@@ -258,5 +263,5 @@ class _Bucket:
         before = self._bucket.objects.get((container, key))
         answer = getattr(self._bucket, name)(container, key, data, sha256)
         if self._bucket.objects[container, key] != before:
-            self._process.world.writes[key].append(Write(data, name == "put" and self._process.superseded))
+            self._process.world.writes[key].append(Write(data, self._process.superseded, before is not None))
         return answer
