@@ -22,16 +22,16 @@ class DatabaseStateStore(Ledger):
 
     durable = True
 
-    def __init__(self, location: str | os.PathLike[str] | URL) -> None:
+    def __init__(self, location: str | os.PathLike[str] | URL, *, create: bool = True) -> None:
         url = database_url(location)
         self._name = url.database if url.get_backend_name() == "sqlite" else str(url.set(query={}))
         with explained(self):
-            self._open(_database(url))
+            self._open(_database(url), create)
 
-    def _open(self, database: Database) -> None:
+    def _open(self, database: Database, create: bool = True) -> None:
         self._database = database
         try:
-            prepare(database)
+            prepare(database, create)
         except BaseException:
             database.close()
             raise

@@ -127,10 +127,12 @@ class Postgres:
         self.engine.dispose()
 
 
-def prepare(database: Database) -> None:
+def prepare(database: Database, create: bool = True) -> None:
     """Create the tables on first use, and refuse a format that this release does not know."""
     with database.reading() as db:
         version = _version(db)
+    if version is None and not create:
+        raise SettingsError("there is no state in this database; give the one that the run used")
     if version is None:
         with database.writing() as db:
             if (version := _version(db)) is None:

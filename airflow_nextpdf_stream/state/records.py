@@ -19,6 +19,7 @@ from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.errors import SettingsError
 
 VERSION = 1
+LABEL = "nextpdf-state.json"
 _PER_FOLDER = 1000
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -124,7 +125,7 @@ def _numbers(folder: Path) -> list[int]:
 
 def _open_label(root: Path) -> _Label:
     """Create the label unless it is there, twice: the second try shows whether this mount creates atomically."""
-    path = root / "nextpdf-state.json"
+    path = root / LABEL
     try:
         atomic = not all(
             files.create_file(path, msgspec.json.encode(_Label(VERSION, secrets.token_hex(16)))) for _ in "12"

@@ -76,3 +76,11 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
 def test_sqlite_in_memory_is_not_taken_for_durable():
     with pytest.raises(SettingsError, match="lost with the process"):
         open_state("sqlite://")
+
+
+def test_a_reader_does_not_create_the_state(state_location):
+    for _ in range(2):
+        with pytest.raises(SettingsError, match="no state"):
+            open_state(state_location, create=False)
+    open_state(state_location).close()
+    open_state(state_location, create=False).close()
