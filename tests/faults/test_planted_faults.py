@@ -1,0 +1,88 @@
+"""The checks can fail: each of these faults, planted in the product, is found."""
+
+import pytest
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from airflow_nextpdf_stream.core.journal import Journal
+from airflow_nextpdf_stream.state import tables, writes
+from airflow_nextpdf_stream.state.store import Ledger
+from airflow_nextpdf_stream.storage.memory import NullObjectStorageClient
+from tests.faults.simulate import simulate
+from tests.faults.stores import empty_stores
+from tests.faults.sweep import sweep
+
+
+def checkpoint_before_commit(monkeypatch):
+    """The jobs of a window count as finished from the moment that they are about to be published."""
+    intend = writes.intend
+
+    def intend_and_cover(db, writer, intents, at):
+        intend(db, writer, intents, at)
+        writes._cover(db, dict(db.execute(select(tables.runs.c.run_id, tables.runs.c.run)).all()), intents)
+
+    monkeypatch.setattr(writes, "intend", intend_and_cover)
+
+
+def events_outside_the_barrier(monkeypatch):
+    """The events reach the outbox in a write of their own, after the checkpoint."""
+    announce, journal_announce = writes._announce, Journal._announce
+
+    def leave_out(db, runs, events, recorded):
+        return replace(recorded, events=events)
+
+    def add(db, recorded):
+        runs = dict(db.execute(select(tables.runs.c.run_id, tables.runs.c.run)).all())
+        announce(db, runs, recorded.events, recorded)
+
+    def add_then_emit(journal, recorded):
+        journal._state.add_events(recorded)
+        journal_announce(journal, recorded)
+
+    monkeypatch.setattr(writes, "_announce", leave_out)
+    monkeypatch.setattr(Ledger, "add_events", lambda store, recorded: store._write(add, recorded), raising=False)
+    monkeypatch.setattr(Journal, "_announce", add_then_emit)
+
+
+def no_fencing(monkeypatch):
+    """Any writer may write."""
+
+    def let_in(db, writer, **values):
+        return db.scalar(select(tables.runs.c.run).where(tables.runs.c.run_id == writer.run_id))
+
+    monkeypatch.setattr(writes, "_fence", let_in)
+
+
+def unconditional_create(monkeypatch):
+    """Storage takes a conditional write for a plain one."""
+
+    def put_anyway(client, *new):
+        client.put(*new)
+        return True
+
+    monkeypatch.setattr(NullObjectStorageClient, "put_if_absent", put_anyway)
+
+
+def no_intents(monkeypatch):
+    """The write before publishing still fences, and records nothing."""
+    intend = writes.intend
+    monkeypatch.setattr(writes, "intend", lambda db, writer, intents, at: intend(db, writer, [], at))
+
+
+PLANTS = [checkpoint_before_commit, events_outside_the_barrier, no_fencing, unconditional_create, no_intents]
+_WRONG_RESULT = "the objects|the commits|the events|announced|dead letters|clobbered|is lost|twice|false conflict"
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_the_simulation_finds(plant, monkeypatch):
+    plant(monkeypatch)
+    with empty_stores("quick") as empty_store, pytest.raises(AssertionError, match=rf"^seed \d+: .*({_WRONG_RESULT})"):
+        simulate(range(1000), empty_store)
+
+
+# The sweep has one writer at a time, so it has no need of a fence.
+@pytest.mark.parametrize("plant", [plant for plant in PLANTS if plant is not no_fencing])
+def test_the_sweep_finds(plant, monkeypatch):
+    plant(monkeypatch)
+    with empty_stores("quick") as empty_store, pytest.raises(AssertionError, match=_WRONG_RESULT):
+        sweep(empty_store, second=0)

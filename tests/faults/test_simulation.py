@@ -1,0 +1,24 @@
+import pytest
+
+from tests.faults.simulate import Schedule, simulate
+from tests.faults.stores import KINDS, empty_stores
+
+
+def test_the_quick_seeds_keep_the_promise_and_meet_every_kind_of_trouble():
+    with empty_stores("quick") as empty_store:
+        tally = simulate(range(1000), empty_store)
+    assert all(tally[trouble] for trouble in ("faults", "crashes", "fenced", "late overwrites"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_seed_makes_the_same_calls_on_every_store(kind, request):
+    cluster = request.getfixturevalue("postgres_cluster") if kind == "postgres" else None
+    with empty_stores("quick") as reference, empty_stores(kind, cluster) as empty_store:
+        for seed in range(30):
+            assert calls(seed, empty_store()) == calls(seed, reference()), f"seed {seed}"
+
+
+def calls(seed, state):
+    schedule = Schedule(seed, state)
+    schedule.play()
+    return [(process, name, fault) for process, name, _, fault in schedule.world.trace]
