@@ -190,9 +190,15 @@ def simulate(seeds, empty_store):
 
 
 def _in_memory(seeds):
-    started = time.process_time()
+    tally, started = Counter(), time.process_time()
     with empty_stores("quick") as empty_store:
-        return simulate(seeds, empty_store) + Counter({"CPU seconds": round(time.process_time() - started)})
+        for seed in seeds:
+            try:
+                tally.update(simulate([seed], empty_store))
+            except AssertionError as failure:
+                tally["failures"] += 1
+                print(failure, flush=True)
+    return tally + Counter({"CPU seconds": round(time.process_time() - started)})
 
 
 def _replay(seed):
@@ -224,13 +230,11 @@ def main():
         return
     seeds, tally = range(options.first, options.first + options.schedules), Counter()
     with ProcessPoolExecutor(options.processes) as pool:
-        try:
-            for counts in pool.map(_in_memory, [seeds[i : i + _CHUNK] for i in range(0, len(seeds), _CHUNK)]):
-                tally += counts
-                print(", ".join(f"{count:,} {name}" for name, count in tally.items()), flush=True)
-        except AssertionError as failure:
-            pool.shutdown(cancel_futures=True)
-            sys.exit(str(failure))
+        for counts in pool.map(_in_memory, [seeds[i : i + _CHUNK] for i in range(0, len(seeds), _CHUNK)]):
+            tally += counts
+            print(", ".join(f"{count:,} {name}" for name, count in tally.items()), flush=True)
+    if tally["failures"]:
+        sys.exit(f"{tally['failures']} schedules broke the promise; their seeds are above")
 
 
 if __name__ == "__main__":

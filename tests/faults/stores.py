@@ -22,7 +22,7 @@ def _empty(db):
 
 
 class _QuickMemoryStore(InMemoryStateStore):
-    """Holds its connection, where the real one takes it from the pool for each call, at a fifth of a schedule's time."""
+    """Holds its connection. Taking it from the pool for each call would cost a fifth of a schedule's time."""
 
     def __init__(self):
         super().__init__()
