@@ -2,9 +2,9 @@
 # Its fields are flat, so that a spreadsheet's columns can fill them.
 #
 # Data:     name
-# Optional: course, date, title, description, issuer, signer, signerTitle, signature (an image), number,
+# Optional: course, date, heading, description, issuer, signer, signerTitle, signature (an image), number,
 #           url (printed as a QR code), logo, letterhead (in place of the frame), language, labels
-title: "{{ title | default(labels.certificate) }}: {{ name }}"
+title: "{{ heading | default(labels.certificate) }}: {{ name }}"
 author: "{{ issuer | default }}"
 language: "{{ language | default }}"
 
@@ -35,7 +35,7 @@ body:
     valign: middle
     shrink: 0.3
     box:
-      - {text: "{{ title | default(labels.certificate) }}", size: 44, bold: true, color: "#1d3f6e", line_height: 1.2}
+      - {text: "{{ heading | default(labels.certificate) }}", size: 44, bold: true, color: "#1d3f6e", line_height: 1.2}
   - {box: [{text: "{{ labels.presented_to }}", style: muted}], height: 10mm, valign: bottom}
   - height: 22mm
     valign: middle

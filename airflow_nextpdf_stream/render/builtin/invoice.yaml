@@ -25,8 +25,8 @@ styles:
 
 set:
   bill: lines | invoice_totals(currency, taxRate)
-  imprint: >-
-    [seller.name, labels.tax_id ~ " " ~ seller.taxId if seller.taxId, seller.email, seller.phone] | select | join(" · ")
+  seller_tax_id: labels.tax_id ~ " " ~ seller.taxId if seller.taxId
+  imprint: '[seller.name, seller_tax_id, seller.email, seller.phone] | select | join(" · ")'
 
 header:
   - {space: 36mm, if: letterhead}
@@ -155,7 +155,7 @@ footer:
   - style: label
     size: 8
     columns:
-      - text: "{{ imprint if not letterhead }}"
+      - text: "{{ seller_tax_id if letterhead else imprint }}"
       - text: "{{ labels.invoice }} {{ number }} · {{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}"
         width: 62mm
         align: end

@@ -51,7 +51,7 @@ def symbol(kind: str, text: str, correction: str = "M") -> Symbol:
     image = code.to_image(add_quiet_zones=False)
     height, columns = image.shape
     rows = height if kind in _MATRICES else 1
-    pixels = bytes(memoryview(image))
+    pixels = bytes(memoryview(image))  # type: ignore[arg-type]
     rectangles, top = [], 0
     for row, same in groupby(pixels[start : start + columns] for start in range(0, rows * columns, columns)):
         count = len(list(same))

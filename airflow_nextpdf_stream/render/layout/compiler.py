@@ -18,6 +18,7 @@ Made = tuple[Block, list[nodes.Expr]]
 
 _HALVES = {"top": 0, "middle": 1, "bottom": 2}
 _CELL_PADDING = Sides(300, 400, 300, 400)
+_COMMON = ("width", "above", "below", "keep_with_next")
 _ROW_FRILLS = ("padding", "background", "rule", "keep_with_next")
 
 
@@ -41,7 +42,7 @@ class Compiler:
         if entry.kind == "page_break" and not entry["page_break"]:
             return []
         look, scope = self._looks.within(outer, entry), Scope()
-        common = {key: entry[key] for key in ("width", "above", "below", "keep_with_next") if key in entry.values}
+        common = {key: value for key, value in entry.values.items() if key in _COMMON}
         common["line"] = entry.line
         if entry.kind == "box":
             block, values = self._box(entry, look, scope, common, flowing)

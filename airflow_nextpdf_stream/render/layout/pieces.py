@@ -183,7 +183,7 @@ def _fit(flow: Flow, room: int, at_top: bool, first: bool) -> tuple[Piece | None
         return None, None
     if piece.least > room and not first:
         return None, None
-    if piece.keep and 2 * piece.least < piece.height <= room < piece.height + _needed(pieces, position + 1, None, room):
+    if piece.keep and piece.least < piece.height <= room < piece.height + _needed(pieces, position + 1, None, room):
         room = piece.height - 1  # Its last lines go over with what follows.
     return piece.cut(room, at_top and first)
 
@@ -193,7 +193,7 @@ def _needed(pieces: Sequence[Piece], position: int, remainder: Piece | None, eno
     height = 0
     while position < len(pieces) and height <= enough:
         piece = remainder or pieces[position]
-        if isinstance(piece, Group) and not piece.together:
+        if isinstance(piece, Group) and not piece.together and piece.least < piece.height:
             return height + piece.least
         height += piece.height
         if not piece.keep and type(piece) is not Gap:

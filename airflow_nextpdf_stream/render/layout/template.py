@@ -105,10 +105,8 @@ class _Layout:
         while tag and tag not in self._labels:
             tag = tag.rpartition("-")[0]
         labels = self._labels[tag]
-        if not own:
-            return labels
         if not isinstance(own, Mapping):
-            raise RenderError("the field 'labels' must be an object of names and texts")
+            return labels
         for label in own:
             if label not in labels:
                 raise RenderError(f"the template has no label {shown(label)}; {suggestion(label[:60], labels)}")
@@ -116,10 +114,9 @@ class _Layout:
 
 
 def _language(text: str) -> str:
-    tag = text.strip().replace("_", "-") or job_locale.get() or DEFAULT_LOCALE
-    if not _LANGUAGE(tag):
-        raise BadValueError(f"{shown(text)} is not a language tag", text, "write it like de or pt-BR")
-    return tag
+    """A spreadsheet may have a column Language of its own, with "Spanish" in it. That is no reason to fail."""
+    tag = text.strip().replace("_", "-")
+    return tag if _LANGUAGE(tag) else job_locale.get() or DEFAULT_LOCALE
 
 
 def _label_sets(languages: dict[str, dict[str, Any]]) -> dict[str, dict[str, str]]:

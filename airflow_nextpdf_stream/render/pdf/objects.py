@@ -37,7 +37,7 @@ def deflated_stream(entries: bytes, data: bytes, references: tuple[int, ...] = (
 
 
 def deflate(data: bytes, level: int) -> bytes:
-    if len(data) > 1 << 15:
+    if len(data) > 1 << 13:
         return zlib.compress(data, level)
     # On a few kilobytes, setting up zlib's default tables costs as much as compressing.
     compressor = zlib.compressobj(level, zlib.DEFLATED, 12, 5)

@@ -108,10 +108,10 @@ def _sequences(
     for position, run in enumerate(runs):
         sequence, before = waiting.pop(run[0], ([], around[position]))
         sequence += run
-        if run[-1] in closers:
+        if run[-1] in closers and closers[run[-1]] < len(levels):
             waiting[closers[run[-1]]] = (sequence, before)
         else:
-            sequences.append((sequence, before, around[position + 2]))
+            sequences.append((sequence, before, base if run[-1] in closers else around[position + 2]))
     return sequences + [(sequence, before, base) for sequence, before in waiting.values()]
 
 
@@ -153,7 +153,10 @@ def _brackets(kinds: list[str], characters: list[str], start: str, direction: st
         scanned = first
         inside = {_STRONG.get(kind) for kind in kinds[first + 1 : last]} - {None}
         if inside:
-            kinds[first] = kinds[last] = direction if direction in inside else context
+            for index in (first, last):
+                kinds[index] = direction if direction in inside else context
+                while (index := index + 1) < len(kinds) and unicodedata.bidirectional(characters[index]) == "NSM":
+                    kinds[index] = kinds[index - 1]
 
 
 def _bracket_pairs(kinds: list[str], characters: list[str]) -> list[tuple[int, int]]:

@@ -146,7 +146,7 @@ def _split(text: str) -> list[str]:
 
 def _wrapped(text: str, steps: bytes, limit: int) -> list[tuple[int, int, int]]:
     """The start, end and width of each line."""
-    lines = []
+    lines: list[tuple[int, int, int]] = []
     start, length, rest = 0, len(text), sum(steps)
     while rest > limit:
         # Guess from the average width how much fits, then correct: far fewer steps than adding up word by word.

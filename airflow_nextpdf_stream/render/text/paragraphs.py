@@ -13,6 +13,7 @@ from airflow_nextpdf_stream.render.text.faces import EM, Glyph
 from airflow_nextpdf_stream.render.text.shaping import Shaped, shape
 from airflow_nextpdf_stream.render.text.styles import Line, Run, Script, Style, word_spacing
 
+_BROKEN_AT_ONCE = 2048
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HINTS = (("ko", re.compile("[\uac00-\ud7a3]")), ("ja", re.compile("[\u3041-\u30ff]")))
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -49,7 +50,8 @@ def set_paragraph(runs: Sequence[Run], width: int, style: Style, script: Script)
         if levels:
             parts = [parts[index] for index in visual_order([part.level for part in parts])]
         natural, operators, links = _line(parts, script, style.colour)
-        spaces = justify and row is not rows[-1] and not links and sum(p.shaped.glyphs.count(" ") for p in parts)
+        stretched = justify and row is not rows[-1] and not links
+        spaces = sum(part.shaped.glyphs.count(" ") for part in parts) if stretched else 0
         lines.append(
             (width, word_spacing(width - natural, spaces, operators), ()) if spaces else (natural, operators, links)
         )
@@ -67,7 +69,7 @@ def _words(text: str, runs: Sequence[Run], levels: list[int] | None, language: s
     """What lies between one chance to break the line and the next."""
     stretches = _stretches(runs, levels)
     position = end = level = 0
-    for word in LineBreaker(text, "en"):
+    for word in _segments(text):
         parts = []
         stop = position + len(word)
         while position < stop:
@@ -79,6 +81,25 @@ def _words(text: str, runs: Sequence[Run], levels: list[int] | None, language: s
             position += len(piece)
         if parts:
             yield parts
+
+
+def _segments(text: str) -> Iterator[str]:
+    """By Unicode's rules and ICU's dictionaries, except that Korean words and names stay whole.
+
+    ICU gets a stretch at a time, since its time can grow with the square of a text that has no spaces.
+    """
+    start = 0
+    while start < len(text):
+        words: list[str] = []
+        for word in LineBreaker(text[start : start + _BROKEN_AT_ONCE], "en"):
+            if words and "가" <= word[0] <= "힣" and "가" <= words[-1][-1] <= "힣":
+                words[-1] += word
+            else:
+                words.append(word)
+        if len(words) > 1 and start + _BROKEN_AT_ONCE < len(text):
+            words.pop()  # It may go on in the next stretch.
+        start += sum(map(len, words))
+        yield from words
 
 
 def _stretches(runs: Sequence[Run], levels: list[int] | None) -> Iterator[tuple[int, Run, int]]:

@@ -39,11 +39,13 @@ def shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> 
 
 def _shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> tuple[Shaped, ...]:
     text = text.translate(_UNSHAPED)
+    characters = [] if text.isascii() and not right_to_left else list(map(_composed, CharacterBreaker(text, "en")))
+    text = "".join(characters) or text
     # Brackets are mirrored in right-to-left text, so it is never plain.
     if text and not right_to_left and (steps := typeface.alphabet.measure(text)):
         return (Shaped(typeface.faces[0], tuple(text), tuple([step * STEP for step in steps]), sum(steps) * STEP),)
     runs: list[tuple[Face, str, list[str]]] = []
-    for character in map(_composed, CharacterBreaker(text, "en")):
+    for character in characters or text:
         if INVISIBLE.issuperset(character):
             continue
         script = _script(character[0])
@@ -71,6 +73,7 @@ def _script(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0] if character.isalnum() else ""
 
 
+@lru_cache(maxsize=8192)
 def _continues(face: Face, run_script: str, character: str, script: str) -> bool:
     """Punctuation and spaces take the font of the word before them."""
     return (script == run_script or bool(run_script and not script)) and all(map(face.draws, character))
@@ -121,7 +124,9 @@ def _spelled_out(cluster: Cluster) -> list[Cluster]:
 
     Readers turn right-to-left text round, and disagree on whether to do so inside one glyph's text.
     """
-    first, *others = cluster.text
+    if len(cluster.text) == 1:
+        return [cluster]
+    first, others = cluster.text[0], cluster.text[1:]
     share = cluster.advance // len(cluster.text)
     lead = share * len(others)
     drawn = Cluster(first, cluster.advance - lead, tuple((number, x - lead, y) for number, x, y in cluster.glyphs))
