@@ -38,6 +38,12 @@ from .core.verify import Verification as Verification
 from .hooks.sql import SqlQuery as SqlQuery
 from .hooks.state import StateHook as StateHook
 from .operators.inputs import StreamOptions as StreamOptions
+from .operators.maintenance import PruneEventsOperator as PruneEventsOperator
+from .operators.maintenance import RequeueEventsOperator as RequeueEventsOperator
+from .operators.maintenance import VerifyDocumentsOperator as VerifyDocumentsOperator
+from .operators.relay import OutboxRelayOperator as OutboxRelayOperator
+from .operators.relay_dag import relay_dag as relay_dag
+from .operators.shards import document_stream as document_stream
 from .operators.stream import DocumentStreamOperator as DocumentStreamOperator
 from .relay.aws import SnsSink as SnsSink
 from .relay.aws import SqsSink as SqsSink
@@ -53,6 +59,7 @@ from .render.licensing import issue_license as issue_license
 from .render.pool import ProcessPoolRenderEngine as ProcessPoolRenderEngine
 from .render.settings import RenderSettings as RenderSettings
 from .render.watermark import WatermarkApplicator as WatermarkApplicator
+from .sensors.outbox import OutboxSensor as OutboxSensor
 from .sources import RowMapping as RowMapping
 from .sources import SourceOptions as SourceOptions
 from .sources import read_source as read_source
@@ -66,5 +73,6 @@ from .storage.gcs import GcsObjectStorageClient as GcsObjectStorageClient
 from .storage.local import LocalObjectStorageClient as LocalObjectStorageClient
 from .storage.memory import NullObjectStorageClient as NullObjectStorageClient
 from .storage.s3 import S3ObjectStorageClient as S3ObjectStorageClient
+from .triggers.outbox import OutboxTrigger as OutboxTrigger
 
 __version__: str

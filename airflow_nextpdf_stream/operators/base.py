@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.sdk import BaseOperator, conf
@@ -33,7 +33,7 @@ class LedgerOperator(BaseOperator):
     """
 
     template_fields: Sequence[str] = ("state", "state_conn_id")
-    ui_color = "#f6e3d4"
+    ui_color: str = "#f6e3d4"
 
     def __init__(
         self,
@@ -46,12 +46,12 @@ class LedgerOperator(BaseOperator):
         super().__init__(retries=retries, **kwargs)
         self.state = as_text(state)
         self.state_conn_id = state_conn_id
-        self._told_to_stop = False
+        self.told_to_stop = False
         self._stop: Callable[[], object] | None = None
 
     @classmethod
     def partial(cls, **kwargs: Any) -> "OperatorPartial":
-        """The scheduler takes a mapped task's retries from here, without calling the constructor."""
+        """Airflow 3.2 gives a mapped task its own default for retries, and not the constructor's."""
         partial = super().partial(**kwargs)
         defaults = [getattr(partial.kwargs[parent], "default_args", None) for parent in ("dag", "task_group")]
         if not any("retries" in given for given in (kwargs, kwargs.get("default_args"), *defaults) if given):
@@ -66,7 +66,7 @@ class LedgerOperator(BaseOperator):
 
     def on_kill(self) -> None:
         """Airflow calls this in a signal handler, and counts a task that then returns as a success."""
-        self._told_to_stop = True
+        self.told_to_stop = True
         if self._stop:
             self._stop()
 
@@ -74,16 +74,20 @@ class LedgerOperator(BaseOperator):
     def ledger(self, *, create: bool = True) -> Iterator["Ledger"]:
         """The block in which a task does all of its work."""
         try:
-            with self._stopped_by(_interrupt), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
+            with self.interruptible(), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
                 yield ledger
         except (SettingsError, FencedError) as error:
             # A retry would meet the same setting, or take the run back from the writer that has taken over.
             raise AirflowFailException(one_line(str(error))) from None
 
+    def interruptible(self) -> AbstractContextManager[None]:
+        """Answer ``on_kill`` by raising at once."""
+        return self._stopped_by(_interrupt)
+
     @contextmanager
-    def stopping_cleanly(self, stop: Callable[[], object]) -> Iterator[None]:
+    def stopping_cleanly(self, stop: Callable[[], object] = lambda: None) -> Iterator[None]:
         """Answer ``on_kill`` with ``stop``, and interrupt a block that then still waits, as on a slow query."""
-        alarm_handlers = []
+        alarm_handlers: list[Any] = []
 
         def ask() -> None:
             stop()
@@ -103,9 +107,9 @@ class LedgerOperator(BaseOperator):
     def _stopped_by(self, stop: Callable[[], object]) -> Iterator[None]:
         before, self._stop = self._stop, stop
         try:
-            if not self._told_to_stop:
+            if not self.told_to_stop:
                 yield
-            if self._told_to_stop:
+            if self.told_to_stop:
                 _interrupt()
         finally:
             self._stop = before

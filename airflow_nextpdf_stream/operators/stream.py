@@ -107,6 +107,9 @@ class DocumentStreamOperator(LedgerOperator):
 
     @classmethod
     def partial(cls, **kwargs: Any) -> "OperatorPartial":
+        """The scheduler sees a mapped task's arguments as they are here, since it never calls the constructor."""
+        if "source" in kwargs:
+            kwargs["source"] = inputs.as_field(kwargs["source"])
         partial = super().partial(**kwargs)
         partial.kwargs["outlets"] = _with_outbox(partial.kwargs.get("outlets"))
         return partial
@@ -159,7 +162,7 @@ class DocumentStreamOperator(LedgerOperator):
         ]
         config = StreamProcessorConfig(
             default_run_id if self.stream_run_id is None else str(self.stream_run_id),
-            destination=assembly.absolute_destination(_absolute(self.destination)),
+            destination=assembly.absolute_destination(_absolute(str(self.destination))),
             locale=locale,
             overwrite=inputs.flag("overwrite", self.overwrite),
             # A template that renders to nothing means no watermark.
@@ -214,7 +217,8 @@ class DocumentStreamOperator(LedgerOperator):
     def _conclude(self, summary: ProcessingSummary, ledger: "Ledger", config: StreamProcessorConfig) -> None:
         self.log.info("%s", summary)
         still_open = sum(ledger.dead_letter_counts(config.run_id, config.shard).values())
-        self.gauge("open_dead_letters", still_open)
+        # Of the whole run, since the shards all write to one gauge.
+        self.gauge("open_dead_letters", sum(ledger.dead_letter_counts(config.run_id).values()))
         for letter in islice(ledger.dead_letters(config.run_id, config.shard), SHOWN_DEAD_LETTERS):
             self.log.warning("%s %s", letter.error_code, one_line(letter.error_message or ""))
         if still_open > self.max_dead_letters:

@@ -152,6 +152,13 @@ class Airflow:
             raise RuntimeError(f"{method} {path}: {answer.status_code} {answer.text}")
         return answer.json()
 
+    def connect(self, conn_id, conn_type, **fields):
+        """Add a connection to Airflow's database."""
+        self.api("POST", "connections", {"connection_id": conn_id, "conn_type": conn_type, **fields})
+
+    def xcoms(self):
+        return self.api("GET", "dags/~/dagRuns/~/taskInstances/~/xcomEntries")["xcom_entries"]
+
     def unpause(self, dag_id):
         def parsed():
             if errors := self.api("GET", "importErrors")["import_errors"]:

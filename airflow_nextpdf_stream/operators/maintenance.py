@@ -1,0 +1,102 @@
+"""The command line's ``verify``, ``prune`` and ``requeue`` as tasks, since managed Airflow has no shell."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException
+
+from airflow_nextpdf_stream.core.clock import parse_moment
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.summary import one_line
+from airflow_nextpdf_stream.hooks.clouds import CloudHook
+from airflow_nextpdf_stream.operators.base import LedgerOperator
+from airflow_nextpdf_stream.operators.inputs import flag
+
+SHOWN_DIFFERENCES = 100
+
+
+class VerifyDocumentsOperator(LedgerOperator):
+    """Holds the ledger against the objects, and fails without retries if they differ.
+
+    :param stream_run_id: Only this run. Default: all. (templated)
+    :param repair: Reopen the jobs of missing objects, so that their next run publishes them again. (templated)
+    """
+
+    template_fields: Sequence[str] = (
+        *("stream_run_id", "repair", "aws_conn_id", "gcp_conn_id"),
+        *LedgerOperator.template_fields,
+    )
+
+    def __init__(
+        self,
+        *,
+        stream_run_id: str | None = None,
+        repair: bool | str = False,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.stream_run_id = stream_run_id
+        self.repair = repair
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
+
+    def execute(self, context: Context) -> None:
+        from airflow_nextpdf_stream.assembly import open_verification
+
+        clients = CloudHook(self.aws_conn_id, self.gcp_conn_id).client
+        run_id = str(self.stream_run_id) if self.stream_run_id else None
+        found = 0
+        with self.ledger(create=False) as ledger:
+            if run_id is not None and ledger.status(run_id) is None:
+                raise SettingsError(f"{ledger} has no run {run_id!r}; each stream task logs its run id")
+            with open_verification(ledger, clients, run_id, flag("repair", self.repair)) as verification:
+                for found, difference in enumerate(verification, 1):
+                    if found <= SHOWN_DIFFERENCES:
+                        self.log.warning("%s", one_line(str(difference)))
+        self.log.info("verify: checked=%d differences=%d", verification.checked, found)
+        self.gauge("differences", found)
+        if found:
+            raise AirflowFailException(f"differences between the ledger and the objects: {found}; see the log above")
+
+
+class PruneEventsOperator(LedgerOperator):
+    """Deletes old delivered events. Nothing that a run or the relay still needs is touched.
+
+    :param before: An age, or an ISO date that is in UTC unless it has an offset. (templated)
+    """
+
+    template_fields: Sequence[str] = ("before", *LedgerOperator.template_fields)
+
+    def __init__(self, *, before: timedelta | datetime | str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.before = before
+
+    def execute(self, context: Context) -> None:
+        with self.ledger(create=False) as ledger:
+            before = self.before
+            moment = datetime.now(UTC) - before if isinstance(before, timedelta) else parse_moment(str(before))
+            self.log.info("pruned=%d", ledger.prune(moment))
+
+
+class RequeueEventsOperator(LedgerOperator):
+    """Makes parked events pending again.
+
+    :param event_ids: Default: all. (templated)
+    :param run_id_prefix: Only the runs whose ids start with this. (templated)
+    """
+
+    template_fields: Sequence[str] = ("event_ids", "run_id_prefix", *LedgerOperator.template_fields)
+
+    def __init__(self, *, event_ids: Sequence[str] | str | None = None, run_id_prefix: str = "", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.event_ids = event_ids
+        self.run_id_prefix = run_id_prefix
+
+    def execute(self, context: Context) -> None:
+        event_ids = [self.event_ids] if isinstance(self.event_ids, str) else self.event_ids
+        with self.ledger(create=False) as ledger:
+            self.log.info("requeued=%d", ledger.requeue(event_ids, str(self.run_id_prefix)))

@@ -1,0 +1,88 @@
+"""The task that ships events."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Context
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.events import JobTerminalEvent
+from airflow_nextpdf_stream.hooks.clouds import CloudHook
+from airflow_nextpdf_stream.hooks.webhook import webhook_sink
+from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
+
+if TYPE_CHECKING:
+    from airflow_nextpdf_stream.relay.delivery import Sink
+
+
+class OutboxRelayOperator(LedgerOperator):
+    """Ships the pending events, oldest first and at least once. An empty outbox is no failure.
+
+    :param to: A webhook's URL, an SQS queue's URL, an SNS topic's ARN, ``projects/P/topics/T``, a folder, a sink or a
+        function of one event. It is not templated, since a rendered field would show a token in a URL.
+    :param webhook_conn_id: A connection with a webhook's signing secret, and its URL unless ``to`` is set. (templated)
+    :param run_id_prefix: Only the runs whose ids start with this. (templated)
+    :param include_error_messages: Send ``errorMessage``, which can quote job data.
+    :param scrub: Is given each event, and returns the one to send.
+    """
+
+    template_fields: Sequence[str] = (
+        *("webhook_conn_id", "run_id_prefix", "aws_conn_id", "gcp_conn_id"),
+        *LedgerOperator.template_fields,
+    )
+    shallow_copy_attrs: Sequence[str] = ("to",)
+
+    def __init__(
+        self,
+        *,
+        to: "str | os.PathLike[str] | Sink | Callable[[JobTerminalEvent], object] | None" = None,
+        webhook_conn_id: str | None = None,
+        run_id_prefix: str = "",
+        include_error_messages: bool = False,
+        scrub: Callable[[JobTerminalEvent], JobTerminalEvent] | None = None,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if to is None and webhook_conn_id is None:
+            raise SettingsError(f"the relay {self.task_id!r} has no sink; set to, or webhook_conn_id")
+        self.to = as_text(to)
+        self.webhook_conn_id = webhook_conn_id
+        self.run_id_prefix = run_id_prefix
+        self.include_error_messages = include_error_messages
+        self.scrub = scrub
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
+
+    def execute(self, context: Context) -> None:
+        from airflow_nextpdf_stream.relay.loop import Relay
+
+        with self.ledger() as ledger:
+            relay = Relay(
+                ledger,
+                self._sink(),
+                run_id_prefix=str(self.run_id_prefix),
+                include_error_messages=self.include_error_messages,
+                scrub=self.scrub,
+            )
+            try:
+                with self.stopping_cleanly():
+                    relay.drain(lambda: self.told_to_stop)
+            finally:
+                self.log.info("%s, from %s", relay.summary, ledger)
+                self.count("events_delivered", relay.summary.delivered)
+                self.count("events_parked", relay.summary.parked)
+        if relay.summary.parked:
+            self.log.warning("The sink rejected the parked events. RequeueEventsOperator has them sent again.")
+
+    def _sink(self) -> Any:
+        from airflow_nextpdf_stream.relay.sinks import aws_region, sink_for
+
+        if self.webhook_conn_id is not None:
+            return webhook_sink(self.webhook_conn_id, self.to)
+        if not isinstance(self.to, str):
+            return self.to
+        clouds = CloudHook(self.aws_conn_id, self.gcp_conn_id, aws_region(self.to))
+        return sink_for(self.to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=clouds.client)
