@@ -156,7 +156,7 @@ footer:
     size: 8
     columns:
       - text: "{{ seller_tax_id if letterhead else imprint }}"
-      - text: "{{ labels.invoice }} {{ number }} · {{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}"
+      - text: "{{ number }} · {{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}"
         width: 62mm
         align: end
   - {space: 14mm, if: letterhead}

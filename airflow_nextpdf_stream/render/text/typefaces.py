@@ -22,6 +22,7 @@ _COMMON = (
 _PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
 _NOT_ENCODED = "\ufffe"
 _PER_FONT = len(CODES) - 1
+_LONG_DOCUMENT = 1 << 15
 
 
 class _NotPlainError(Exception):
@@ -126,12 +127,11 @@ class Subsets:
         """The fonts that ``operators`` need. Only ``primary`` faces can have been used without ``show``."""
         fonts = {}
         for face in dict.fromkeys((*primary, *self._numbers)):
-            # Reading the codes back from the pages costs less than having each cell note its own.
-            shown = b"".join(_strings(self._names[face]).findall(operators))
+            shown = _shown(self._names[face], operators)
             if not shown and face not in self._numbers:
                 continue
             glyphs = list(self._numbers.get(face) or _alphabet(face).codes)
-            if codes := CODES.translate(None, CODES.translate(None, shown)):
+            if codes := CODES[: len(glyphs)].translate(None, CODES.translate(None, shown)):
                 fonts[self._names[face]] = _embedded(face, codes, map(glyphs.__getitem__, map(CODES.index, codes)))
             for font, start in enumerate(range(len(CODES), len(glyphs), _PER_FONT), 1):
                 further = glyphs[start : start + _PER_FONT]
@@ -142,9 +142,11 @@ class Subsets:
         return b"%b.%d" % (self._names[face], font) if font else self._names[face]
 
 
-@lru_cache(maxsize=256)
-def _strings(font: bytes) -> re.Pattern[bytes]:
-    return re.compile(font + rb" \d+ Tf\(([^)]*)")
+def _shown(font: bytes, operators: bytes) -> bytes:
+    """At least the codes shown in ``font``. Reading them back costs less than having each cell note its own."""
+    if len(operators) > _LONG_DOCUMENT:  # A few glyphs too many are then cheaper than finding every string.
+        return operators if font + b" " in operators else b""
+    return b"".join(re.findall(font + rb" \d+ Tf\(([^)]*)", operators))
 
 
 def _embedded(face: Face, codes: bytes, glyphs: Iterable[Glyph]) -> Resource:
