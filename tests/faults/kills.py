@@ -1,0 +1,281 @@
+"""SIGKILL for the real command, its workers and the relay, again and again, with the end held against the model.
+
+python -m tests.faults.kills [--kills N] [--seed SEED]
+
+A seed fixes the jobs and the aim of each kill. Where a kill lands is up to the machine.
+"""
+
+import argparse
+import hashlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from random import Random
+
+import psutil
+
+from airflow_nextpdf_stream.state.filesystem import FilesystemStateStore
+from airflow_nextpdf_stream.state.locations import open_state
+from tests.faults.checks import plain, require, same
+from tests.faults.model import Job, Model
+from tests.faults.world import text_of
+from tests.support import servers
+from tests.support.cloud_settings import isolate
+from tests.support.webhook import SECRET, webhook_receiver
+
+SETUPS = [(place, store) for store in ("sqlite", "postgres", "filesystem") for place in ("folder", "s3")]
+
+_PATIENCE_SECONDS = 300
+_TEMPLATE = """
+import os
+
+def render(data):
+    with open(os.environ["RENDERS"], "ab") as renders:
+        renders.write(b".")
+    if data["error"]:
+        raise ValueError("as the job asked")
+    return f"%PDF-1.7 {data['text']} {os.urandom(8).hex() if data['varies'] else ''} {'.' * 9000} %%EOF".encode()
+"""
+
+
+def stream(random, length):
+    """Mostly new documents, among repeats, conflicts, failures, bad lines and overwrites of a few keys."""
+    jobs = []
+    while len(jobs) < length:
+        new = Job(f"{len(jobs) % 7}/{len(jobs)}.pdf", "A", varies=random.random() < 0.3)
+        earlier = random.choice([job for job in jobs[-150:] if not job.overwrite and not job.error] or [new])
+        choices = {
+            new: 88,
+            earlier: 3,
+            earlier._replace(text="B"): 2,
+            new._replace(error="RENDER-FAILED"): 1,
+            Job(None, f"line{len(jobs)}", error="MANIFEST-INVALID"): 1,
+            Job(f"latest/{random.randrange(3)}.pdf", random.choice("AB"), overwrite=True, varies=new.varies): 5,
+        }
+        jobs += random.choices(list(choices), list(choices.values()))
+    return jobs
+
+
+def _line(job):
+    if job.output is None:
+        return job.text
+    data = {"text": job.text, "error": job.error, "varies": job.varies}
+    return json.dumps(
+        {"jobId": job.work, "template": "page", "data": data, "output": job.output, "overwrite": job.overwrite}
+    )
+
+
+class Folder:
+    def __init__(self, path):
+        self.location = path
+        self.uri = f"file://{path}/"
+        self._seen = defaultdict(set)
+
+    def look(self):
+        """Between kills, too, no document is half there."""
+        for path in self.location.rglob("*.pdf"):
+            require(path.read_bytes().endswith(b"%%EOF"), f"{path} is half written")
+            self._seen[str(path.relative_to(self.location))].add((path.stat().st_ino, path.stat().st_mtime_ns))
+
+    def objects(self):
+        """Every file, so that a temporary one that was left is a difference."""
+        files = [path for path in self.location.rglob("*") if path.is_file()]
+        return {str(path.relative_to(self.location)): path.read_bytes() for path in files}
+
+    def least_writes(self):
+        self.look()
+        return {key: len(files) for key, files in self._seen.items()}
+
+
+class Bucket:
+    """It keeps versions, so each write is counted."""
+
+    def __init__(self, client):
+        self._client = client
+        self._name = servers.new_s3_bucket(client, versioned=True)
+        self.location = self.uri = f"s3://{self._name}/"
+
+    def look(self):
+        pass
+
+    def objects(self):
+        return {key: self._client.get_object(Bucket=self._name, Key=key)["Body"].read() for key in self.least_writes()}
+
+    def least_writes(self):
+        pages = self._client.get_paginator("list_object_versions").paginate(Bucket=self._name)
+        return Counter(key for key in pages.search("Versions[].Key") if key.endswith(".pdf"))
+
+
+class Round:
+    """One stream, taken to its end through kills."""
+
+    def __init__(self, random, length, scratch, destination, state, receiver, s3_endpoint):
+        self.kills = Counter()
+        self._random = random
+        self._scratch = scratch
+        self._destination = destination
+        self._state = state
+        self._receiver = receiver
+        self._jobs = stream(random, length)
+        self._renders = scratch / "renders"
+        self._startup_seconds = None
+        self._environment = os.environ | {"RENDERS": str(self._renders), "NEXTPDF_STREAM_WEBHOOK_SECRET": SECRET}
+        if s3_endpoint:
+            self._environment["AWS_ENDPOINT_URL"] = s3_endpoint
+        self._renders.touch()
+        (scratch / "templates").mkdir()
+        (scratch / "templates/page.py").write_text(_TEMPLATE)
+        (scratch / "jobs.jsonl").write_text("\n".join(map(_line, self._jobs)))
+        self._run = ("run", scratch / "jobs.jsonl", "--to", destination.location, "--run-id", "nightly")
+        self._run += ("--templates", scratch / "templates", "--workers", "1")
+        self._relay = ("relay", "--to", receiver.url)
+
+    def play(self, most):
+        """Kill the run up to ``most`` times, some of them after one of its workers, and now and then a relay."""
+        for turn in range(most):
+            if not self._kill_run(worker_too=turn % 3 == 0):
+                break
+            self._destination.look()
+            if turn % 3 == 2:
+                self._kill_relay()
+        with self._command(*self._run) as run:
+            same("the exit status of the last run", run.wait(_PATIENCE_SECONDS), 3)
+        self._kill_relay()
+        with self._command(*self._relay) as relay:
+            same("the exit status of the last relay", relay.wait(_PATIENCE_SECONDS), 0)
+        self._check()
+
+    def _kill_run(self, worker_too):
+        with self._command(*self._run) as run:
+            if self._startup_seconds and not worker_too and self._random.random() < 0.25:
+                # Aimed at the recovery, which comes shortly before the first render.
+                time.sleep(self._startup_seconds * self._random.uniform(0.5, 1))
+                return self._kill(run, "run", ends_with=3)
+            started = time.monotonic()
+            self._await(run, self._rendered, 1)
+            self._startup_seconds = time.monotonic() - started
+            if worker_too:
+                self._await(run, self._rendered, self._random.randrange(40))
+                with suppress(psutil.NoSuchProcess):
+                    for worker in psutil.Process(run.pid).children() if run.poll() is None else ():
+                        worker.kill()
+                        self.kills["worker"] += 1
+            self._await(run, self._rendered, self._random.randrange(90, 200))
+            return self._kill(run, "run", ends_with=3)
+
+    def _kill_relay(self):
+        with self._command(*self._relay) as relay:
+            self._await(relay, lambda: len(self._receiver.events), self._random.randrange(1, 100))
+            self._kill(relay, "relay", ends_with=0)
+
+    def _kill(self, process, name, ends_with):
+        """Counts only a kill that found the process alive."""
+        time.sleep(self._random.uniform(0, 0.02))
+        process.kill()
+        killed = process.wait() == -signal.SIGKILL
+        require(killed or process.returncode == ends_with, f"the {name} ended with status {process.returncode}")
+        self.kills[name] += killed
+        return killed
+
+    def _rendered(self):
+        return self._renders.stat().st_size
+
+    @staticmethod
+    def _await(process, count, more):
+        target, deadline = count() + more, time.monotonic() + _PATIENCE_SECONDS
+        while count() < target and process.poll() is None:
+            require(time.monotonic() < deadline, "the command has stopped making progress")
+            time.sleep(0.003)
+
+    @contextmanager
+    def _command(self, *arguments):
+        """Each runs on one of two machines, as far as the filesystem store's cache can tell."""
+        machine = self._scratch / f"machine{self._random.randrange(2)}"
+        machine.mkdir(exist_ok=True)
+        command = [sys.executable, "-m", "airflow_nextpdf_stream.cli", *arguments, "--state", self._state]
+        environment = self._environment | {"TMPDIR": str(machine)}
+        with (
+            tempfile.TemporaryFile() as log,
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment) as process,
+        ):
+            try:
+                yield process
+            except AssertionError as error:
+                log.seek(0)
+                error.add_note(log.read().decode(errors="replace"))
+                raise
+            finally:
+                process.kill()
+
+    def _check(self):
+        model = Model()
+        model.run("nightly", self._jobs)
+        in_folder = Path(self._state).is_dir()
+        with FilesystemStateStore(self._state, self._scratch) if in_folder else open_state(self._state) as state:
+            events = [entry.event for entry in state.events()]
+            dead_letters = {(letter.run_id, letter.source_offset): letter.error_code for letter in state.dead_letters()}
+        objects = self._destination.objects()
+        same("the objects", {(key, text_of(data)) for key, data in objects.items()}, set(model.objects().items()))
+        same("the open dead letters", set(dead_letters.items()), set(model.dead_letters().items()))
+        # A line that cannot be parsed has no job id.
+        expected = {e if self._jobs[e.offset - 1].output else e._replace(work=None) for e in model.events}
+        same("the events", {plain(event, self._destination.uri) for event in events}, expected)
+        same("the events received", set(self._receiver.event_ids), {event.event_id for event in events})
+
+        receipts = {e.receipt.uri.removeprefix(self._destination.uri): e.receipt for e in events if e.receipt}
+        for key, writes in self._destination.least_writes().items():
+            same(f"the digest of {key}", hashlib.sha256(objects[key]).hexdigest(), receipts[key].sha256)
+            require(writes <= receipts[key].revision, f"{key} was written more often than it was announced")
+
+
+def play_round(seed, place, store, *, length, most, s3_endpoint=None, postgres_cluster=None):
+    """Returns how many kills of each kind the stream went through."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        if place == "s3":
+            destination = Bucket(stack.enter_context(closing(servers.aws_client("s3", s3_endpoint))))
+        else:
+            destination = Folder(scratch / "documents")
+        if store == "postgres":
+            state = stack.enter_context(servers.postgres_database(postgres_cluster))
+        elif store == "sqlite":
+            state = scratch / "state.db"
+        else:
+            state = tempfile.mkdtemp(dir=scratch)
+        receiver = stack.enter_context(webhook_receiver())
+        played = Round(Random(seed), length, scratch, destination, state, receiver, s3_endpoint)
+        try:
+            played.play(most)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}, {place} and {store}")
+            raise
+        return played.kills
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    options = parser.parse_args()
+    isolate()
+    total = Counter()
+    with servers.moto_server() as s3, servers.postgres_server() as postgres:
+        for seed in itertools.count(options.seed):
+            place, store = SETUPS[seed % len(SETUPS)]
+            kills = play_round(seed, place, store, length=700, most=15, s3_endpoint=s3, postgres_cluster=postgres)
+            total += kills
+            print(f"seed {seed}, {place} and {store}: {dict(kills)}; in all {dict(total)}", flush=True)
+            if total.total() >= options.kills:
+                break
+
+
+if __name__ == "__main__":
+    main()

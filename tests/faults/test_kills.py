@@ -1,0 +1,15 @@
+import pytest
+
+from tests.faults.kills import play_round
+
+
+@pytest.mark.parametrize(("place", "store"), [("folder", "sqlite"), ("folder", "filesystem"), ("s3", "postgres")])
+def test_kills_change_nothing(place, store, request):
+    servers = {}
+    if place == "s3":
+        servers["s3_endpoint"] = request.getfixturevalue("moto_endpoint")
+    if store == "postgres":
+        servers["postgres_cluster"] = request.getfixturevalue("postgres_cluster")
+    kills = play_round(0, place, store, length=450, most=2, **servers)
+    assert kills["run"]
+    assert kills["worker"]
