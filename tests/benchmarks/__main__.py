@@ -1,0 +1,43 @@
+"""Times the product, as whole commands, beside what users would write instead. Prints Markdown tables."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import features, history, pipelines
+from tests.benchmarks.timing import Bench
+from tests.support.cloud_settings import isolate
+
+SECTIONS = {
+    "peers": pipelines.peers,
+    "s3": pipelines.s3,
+    "templates": pipelines.templates,
+    "costs": pipelines.costs,
+    "operator": pipelines.operator,
+    "features": features.features,
+    "history": history.history,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of this many runs")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of jobs")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()}")
+    isolate()
+    for name in options.sections or SECTIONS:
+        print(f"\n## {name}\n", flush=True)
+        with tempfile.TemporaryDirectory(prefix="nextpdf-bench-") as folder:
+            rows = SECTIONS[name](Bench(Path(folder), options.repeats, options.scale))
+            header = next(rows)
+            for row in (header, ["---"] * len(header)):
+                print(f"| {' | '.join(row)} |")
+            for row in rows:
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
