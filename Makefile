@@ -44,8 +44,9 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
 
-# These environments are small and take no pins. apache-airflow only bundles the core, and can lag a release behind
-# it. Every provider requires it, so it is left out, which uv can do and pip cannot.
+# These environments take no pins, and go without Google's provider, which is larger than all the rest.
+# apache-airflow only bundles the core, and can lag a release behind it. Every provider requires it, so it has to be
+# excluded, which uv can do and pip cannot.
 AIRFLOW_oldest := apache-airflow-core==3.2.*
 AIRFLOW_newest := apache-airflow-core
 
@@ -55,6 +56,6 @@ test-airflow-%: | .venv-airflow-%/bin/python
 	$(HERE)/bin/python -m pip install --quiet 'uv>=0.10'
 	echo apache-airflow > $(HERE)/excluded.txt
 	$(HERE)/bin/python -m uv pip install --quiet --python $(HERE) --upgrade --compile-bytecode --excludes $(HERE)/excluded.txt \
-	  -e . '$(AIRFLOW_$*)' pytest pytest-timeout
+	  -e '.[amazon,postgres]' '$(AIRFLOW_$*)' apache-airflow-providers-openlineage 'moto[server]' pytest pytest-timeout
 	@$(HERE)/bin/python -m pip show apache-airflow-core | sed -n 's/^Version:/Testing on Airflow/p'
 	$(HERE)/bin/python -m pytest tests/airflow -m "not scheduler" $(ARGS)
