@@ -236,7 +236,9 @@ def _cover(db: Connection, runs: dict[str, int], overwrites: Sequence[Outcome]) 
     """An ``overwrite`` job's mark lasts only until the next commit there, so its run must know the job as finished."""
     rows = {(runs[o.run_id], o.offset): (o.lane, o.fingerprint) for o in overwrites}
     taken = set(map(tuple, bulk.find(db, _COVERED, (t.covered.c.run, t.covered.c.source_offset), rows)))
-    bulk.put(db, t.covered, [(*place, *job) for place, job in rows.items() if place not in taken], "keep")
+    new = [(*place, *job) for place, job in rows.items() if place not in taken]
+    bulk.put(db, t.covered, new, "keep")
+    bulk.change(db, _DROP_LETTERS, _LETTER, [row[:3] for row in new])
 
 
 def _commit_events(db: Connection, claimed: Sequence[Outcome], at: str) -> list[JobTerminalEvent]:

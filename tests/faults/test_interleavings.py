@@ -103,3 +103,10 @@ def test_an_overwrite_that_the_superseded_writer_has_just_made_is_not_made_again
     old.resume()
     new.resume()
     assert (written(world), commits(world)) == ("A", ["a:1"])
+
+
+def test_a_recovered_overwrite_closes_the_dead_letter_of_the_line_that_it_replaced(world):
+    world.run("a", [Job("x.pdf", "A", error="RENDER-FAILED")])
+    world.start("a", replacing("B")).run_to("barrier").kill()
+    world.run("a", replacing("B"))
+    assert Findings(world).dead_letters == {}
