@@ -3,7 +3,10 @@
 import hashlib
 from collections import Counter, defaultdict
 
+from airflow_nextpdf_stream.core.events import JobTerminalEvent
+from airflow_nextpdf_stream.core.ledger import LedgerEntry
 from airflow_nextpdf_stream.core.verify import Verification
+from airflow_nextpdf_stream.state import tables
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 from tests.faults.model import Event
 from tests.faults.world import DESTINATION, text_of
@@ -30,14 +33,23 @@ def plain(event, destination=DESTINATION):
     return Event(run_id, offset, event.job_id, status, receipt and receipt.uri.removeprefix(destination), revision)
 
 
+def _ledger(db):
+    """Straight from the tables: the store's paged reports would cost a sixth of a schedule's time."""
+    events = db.exec_driver_sql(f"SELECT event, delivery FROM {tables.events.name} ORDER BY seq").all()
+    letters = db.exec_driver_sql(f"SELECT event FROM {tables.dead_letters.name}").scalars()
+    decode = JobTerminalEvent.from_json
+    entries = [LedgerEntry(decode(text), tables.Delivery(kind).name.lower(), None) for text, kind in events]
+    return entries, list(map(decode, letters))
+
+
 class Findings:
     """A world's ledger, read once."""
 
     def __init__(self, world):
         self.world = world
-        self.entries = list(world.state.events())
+        self.entries, letters = world.state._read(_ledger)
         self.events = [plain(entry.event) for entry in self.entries]
-        self.dead_letters = {(e.run_id, e.source_offset): e.error_code for e in world.state.dead_letters()}
+        self.dead_letters = {(e.run_id, e.source_offset): e.error_code for e in letters}
         self.announced = defaultdict(list)
         for event, entry in zip(self.events, self.entries, strict=True):
             if event.output:

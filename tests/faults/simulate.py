@@ -5,6 +5,7 @@ python -m tests.faults.simulate --replay SEED
 """
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -191,6 +192,7 @@ def simulate(seeds, empty_store):
 
 def _in_memory(seeds):
     tally, started = Counter(), time.process_time()
+    gc.set_threshold(50_000)
     with empty_stores("quick") as empty_store:
         for seed in seeds:
             try:

@@ -33,17 +33,17 @@ _LASTING = (Fault.BEFORE, Fault.AFTER, Fault.CRASH)
 def sweep(empty_store, second=1.0):
     """Returns how many cases had one fault, and how many two. ``second`` is the share of the latter to try."""
     chosen, singles, doubles = Random(0), 0, 0
-    for first in _faults(_case(empty_store)[0]):
+    for first in faults_of(_case(empty_store)[0]):
         starts = _case(empty_store, first)
         singles += 1
-        for during_recovery in _faults(starts[1]) if starts[0].task.error else ():
+        for during_recovery in faults_of(starts[1]) if starts[0].task.error else ():
             if chosen.random() < second:
                 _case(empty_store, first, during_recovery)
                 doubles += 1
     return singles, doubles
 
 
-def _faults(process):
+def faults_of(process):
     for number, name in enumerate(process.calls):
         for fault in Fault if name in _STORAGE_CALLS else _LASTING:
             yield number, fault

@@ -1,7 +1,11 @@
+from random import Random
+
 import pytest
 
+from tests.faults.checks import Findings
 from tests.faults.stores import KINDS, empty_stores
-from tests.faults.sweep import sweep
+from tests.faults.sweep import STREAM, faults_of, sweep
+from tests.faults.world import World
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -11,3 +15,24 @@ def test_a_fault_at_any_call_changes_nothing(kind, request):
         singles, doubles = sweep(empty_store, second=0.05 if kind == "memory" else 0.005)
     assert singles > 100
     assert doubles > 10
+
+
+def test_a_fault_at_any_call_of_a_repair_changes_nothing():
+    with empty_stores("quick") as empty_store:
+        undisturbed, expected = repaired(empty_store, {})
+        assert {event.output for event in expected if event.revision > 1} == {job.output for job in STREAM} - {None}
+        for number, fault in faults_of(undisturbed):
+            assert repaired(empty_store, {number: fault})[1] == expected, f"call {number} {fault.value}"
+
+
+def repaired(empty_store, faults):
+    world = World(empty_store(), Random(0), window_size=3)
+    world.run("nightly", STREAM)
+    world.bucket.objects.clear()
+    world.state.reopen(list(world.state.all_outputs()))
+    process = world.start("nightly", STREAM, faults)
+    world.quiesce()
+    world.run("nightly", STREAM)
+    findings = Findings(world)
+    findings.each_write_is_announced_once()
+    return process, set(findings.events)
