@@ -97,11 +97,7 @@ def barrier(
     commits = _commit_events(db, _claim(db, runs, published, recorded), at)
     _open_intents(db, recorded.contested, at)
     _find_rivals(db, published, recorded)
-    # A duplicate overwrite may have undone a rival that is yet to be claimed. Whoever claims that goes on to settle it.
-    disputed = {rival.document.uri for rival in recorded.rivals}
-    repeated = [outcome for outcome in recorded.duplicates if outcome.overwrite]
-    bulk.change(db, _DROP_INTENTS, _INTENT[:3], [_intent(outcome)[:3] for outcome in repeated])
-    _open_intents(db, [outcome for outcome in repeated if outcome.document.uri in disputed], at)
+    _close_repeated(db, recorded, at)
     others = _file_dead_letters(db, run, outcomes, at)
     if announce_skips:
         skips = [o for o in outcomes if o.status is JobTerminalStatus.SKIPPED and not o.silent]
@@ -230,6 +226,14 @@ def _find_rivals(db: Connection, commits: Sequence[Outcome], recorded: Recorded)
     current = reads.outputs(db, {intent.document.uri for intent in intents})
     shown = {(output.uri, output.sha256) for output in current.values() if not output.missing}
     recorded.rivals = [o for o in intents if (o.document.uri, o.document.sha256) not in shown]
+
+
+def _close_repeated(db: Connection, recorded: Recorded, at: str) -> None:
+    """A duplicate overwrite may have undone a rival that is yet to be claimed. Only then does its intent stay open."""
+    disputed = {rival.document.uri for rival in recorded.rivals}
+    repeated = [outcome for outcome in recorded.duplicates if outcome.overwrite]
+    bulk.change(db, _DROP_INTENTS, _INTENT[:3], [_intent(outcome)[:3] for outcome in repeated])
+    _open_intents(db, [outcome for outcome in repeated if outcome.document.uri in disputed], at)
 
 
 def _cover(db: Connection, runs: dict[str, int], overwrites: Sequence[Outcome]) -> None:
