@@ -32,7 +32,9 @@ Templates = Annotated[Path | None, Option(metavar="DIR", help="The folder of you
 Template = Annotated[str | None, Option(metavar="NAME", help="Take each record as the data of this template.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A JSON object to add to every row.")]
 Password = Annotated[str | None, Option(metavar="PATTERN", help="Each row's password, like {birth_date}.")]
-Locale = Annotated[str, Option(metavar="L", help="For jobs that name none, like de-DE; with rows, also a pattern.")]
+Locale = Annotated[
+    str | None, Option(metavar="L", help="For jobs that name none, like de-DE; with rows, also a pattern.")
+]
 Fonts = Annotated[list[Path] | None, Option("--font", metavar="FILE", help="A fallback font. May be repeated.")]
 Watermark = Annotated[str | None, Option(metavar="TEXT", help="Put this across every page.")]
 Format = Annotated[str | None, Option("--format", metavar="KIND", help="jsonl, csv or parquet. Default: by file name.")]
@@ -59,7 +61,7 @@ def run(
     ] = None,
     password: Password = None,
     data: Data = None,
-    locale: Locale = "en-US",
+    locale: Locale = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace documents that differ.")] = False,
     fonts: Fonts = None,
     watermark: Watermark = None,
@@ -133,7 +135,7 @@ def preview(
     output: Annotated[str | None, Option(metavar="PATTERN", help="Accepted as for run; nothing is published.")] = None,
     password: Password = None,
     data: Data = None,
-    locale: Locale = "en-US",
+    locale: Locale = None,
     fonts: Fonts = None,
     watermark: Watermark = None,
     kind: Format = None,
@@ -182,11 +184,13 @@ def copy_template(
     say(TemplateCatalog(RenderSettings()).copy_builtin(name, folder))
 
 
-def _rows(template: str | None, data: Path | None, locale: str, **patterns: Any) -> tuple[RowMapping | None, str]:
+def _rows(
+    template: str | None, data: Path | None, locale: str | None, **patterns: Any
+) -> tuple[RowMapping | None, str | None]:
     """How rows become jobs, if they do, and the run's own locale."""
     given = {name: pattern for name, pattern in patterns.items() if pattern is not None}
-    if "{" in locale:
-        given["locale"], locale = locale, "en-US"
+    if locale and "{" in locale:
+        given["locale"], locale = locale, None
     if data is not None:
         try:
             given["data"] = _json_object(str(data), data.read_text("utf-8-sig").encode())

@@ -7,6 +7,7 @@ import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import (
+    DEFAULT_LOCALE,
     MAX_DEPTH,
     MAX_LABEL_BYTES,
     MAX_RECORD_BYTES,
@@ -56,7 +57,8 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     retry_dead_letters: bool = False
     destination: str | None = None
     """A bucket URI or a folder's absolute path. Without it, each ``output`` is a full bucket URI."""
-    locale: str = "en-US"
+    locale: str | None = None
+    """For jobs that name none. Without any, documents are written as ``en-US`` and ambiguous input is refused."""
     overwrite: bool = False
     watermark: str | None = None
     shard: Shard = Shard()
@@ -78,12 +80,13 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
         if self.destination is not None:
             Destination.parse(self.destination)
         try:
-            normal_locale(self.locale)
+            normal_locale(self.locale or DEFAULT_LOCALE)
         except RenderManifestError as error:
             raise SettingsError(str(error)) from None
 
-    def locale_of(self, manifest: RenderManifest) -> str:
-        return normal_locale(manifest.locale or self.locale)
+    def locale_of(self, manifest: RenderManifest) -> str | None:
+        locale = manifest.locale or self.locale
+        return normal_locale(locale) if locale else None
 
 
 def both_watermarks(required: str | None, own: str | None) -> str | None:

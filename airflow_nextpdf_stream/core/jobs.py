@@ -15,7 +15,13 @@ from airflow_nextpdf_stream.core.errors import (
     StreamProcessorError,
     UnsafeOutputError,
 )
-from airflow_nextpdf_stream.core.manifest import MAX_METADATA_BYTES, InvalidRecord, RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.manifest import (
+    DEFAULT_LOCALE,
+    MAX_METADATA_BYTES,
+    InvalidRecord,
+    RenderManifest,
+    SourceRecord,
+)
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
@@ -45,7 +51,7 @@ class RefusedJob(Job, kw_only=True):
 
 class ValidJob(Job, kw_only=True):
     manifest: RenderManifest
-    locale: str
+    locale: str | None
     overwrite: bool
     destination: Destination
     target: OutputObjectKey
@@ -109,7 +115,7 @@ class JobReader:
             key = content.idempotency_key or hashlib.sha256(ascii(content.output).encode()).hexdigest()
             return self._refused(offset, where, job_id, key, error, content.metadata)
         try:
-            work = self._work(uri, content, locale)
+            work = self._work(uri, content, locale or DEFAULT_LOCALE)
         except RenderManifestError as error:
             key = content.idempotency_key or hashlib.sha256(uri.encode()).hexdigest()
             return self._refused(offset, where, job_id, key, error, content.metadata, lane)

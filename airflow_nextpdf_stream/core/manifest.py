@@ -10,6 +10,7 @@ import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError
 
+DEFAULT_LOCALE = "en-US"
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_METADATA_BYTES = 16 * 2**10

@@ -18,10 +18,11 @@ from jinja2.runtime import Context
 from jinja2.utils import missing
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render import filters
 from airflow_nextpdf_stream.render.amounts import looks_like_number
 from airflow_nextpdf_stream.render.fields import Absent, BadValueError, field
-from airflow_nextpdf_stream.render.locales import DEFAULT_LOCALE, job_locale
+from airflow_nextpdf_stream.render.locales import job_locale
 from airflow_nextpdf_stream.render.values import ARITHMETIC, COMPARISONS, is_true, to_text
 
 

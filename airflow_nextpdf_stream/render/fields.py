@@ -1,11 +1,13 @@
 """Finding a field in job data by its name, and finding the name of the field that holds a bad value."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 from jinja2 import StrictUndefined, UndefinedError
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.names import spellings
 
 
 class Absent(StrictUndefined):
@@ -59,11 +61,12 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
     if type(owner) is dict or isinstance(owner, Mapping):
         if name in owner:
             return owner[name]
-        # Header cells of a spreadsheet differ from the template's names in letter case and stray spaces.
-        # Most misses are optional fields, which one search of all the keys rules out.
-        if isinstance(name, str) and (wanted := name.strip().lower()) in " ".join(map(str, owner)).lower():
-            found = [key for key in owner if type(key) is str and key.strip().lower() == wanted]
-            if len(found) == 1:
+        # A dict that a template builds may have keys of other types.
+        with suppress(TypeError):
+            found = spellings(name, owner)
+            if len(found) > 1:
+                raise RenderError(f"the field {path or name!r} could be {found[0]!r} or {found[1]!r}; remove one")
+            if found:
                 return owner[found[0]]
     elif isinstance(owner, (str, list, tuple)):
         if isinstance(name, int) and -len(owner) <= name < len(owner):

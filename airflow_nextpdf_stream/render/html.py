@@ -17,6 +17,7 @@ from weasyprint import CSS, HTML
 from weasyprint.urls import URLFetcher, URLFetcherResponse
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render import dependencies, expressions, weasy
 from airflow_nextpdf_stream.render.assets import resolve_asset
 from airflow_nextpdf_stream.render.fields import shown
@@ -66,7 +67,7 @@ def _print(markup: str, url: str, locale: str, fetcher: "_Fetcher", settings: Re
     for wrapping in _WRAPPING:
         html = HTML(string=markup.removeprefix("\ufeff"), base_url=url, url_fetcher=fetcher)
         # With no language, Pango takes the host's.
-        html.etree_element.set("lang", html.etree_element.get("lang") or locale)
+        html.etree_element.set("lang", html.etree_element.get("lang") or locale or DEFAULT_LOCALE)
         document = html.render(weasy.DocumentFonts(settings), stylesheets=[wrapping])
         if (clipped := weasy.text_past_the_edge(document)) is None:
             break

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 from babel import Locale, UnknownLocaleError
 
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render.fields import BadValueError, shown
-
-DEFAULT_LOCALE = "en-US"
 
 job_locale: ContextVar[str] = ContextVar("job_locale", default="")
 """Empty when neither the job nor the run has one. Output is then en-US, but ``1,234`` is not taken to be American."""

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render.settings import RenderSettings, Template
 
 
@@ -29,7 +30,7 @@ def load(path: Path, settings: RenderSettings) -> Template:
 
     def render(data: dict[str, Any], locale: str) -> bytes:
         with imports.active():
-            pdf: bytes = function(data, locale=locale) if takes_locale else function(data)
+            pdf: bytes = function(data, locale=locale or DEFAULT_LOCALE) if takes_locale else function(data)
         return pdf
 
     return render

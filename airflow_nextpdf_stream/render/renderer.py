@@ -34,7 +34,7 @@ class Renderer:
         """The job's document, or ``RenderError`` or ``BrandingError``."""
         try:
             data = manifest.data if manifest.html is None else {"html": manifest.html}
-            pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or "en-US"), manifest)
+            pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or ""), manifest)
             if watermark is not None:
                 pdf = self._applicator.apply(pdf, watermark)
             if manifest.password is not None:

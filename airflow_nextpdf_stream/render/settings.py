@@ -16,7 +16,7 @@ class RenderSettings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Template = Callable[[dict[str, Any], str], bytes]
-"""A loaded template: a job's data and its locale (as ``de-DE``) in, a PDF out, or ``RenderError``.
+"""A loaded template: a job's data and its locale (as ``de-DE``; empty if none is set) in, a PDF or ``RenderError`` out.
 
 The module of each kind has ``load(path, settings) -> Template``, which a process calls once for each file.
 """

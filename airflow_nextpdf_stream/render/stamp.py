@@ -6,8 +6,8 @@ import pypdfium2
 from PIL import ImageOps
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render import layout
-from airflow_nextpdf_stream.render.locales import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render.pdf.forms import forms
 from airflow_nextpdf_stream.render.revision import stream
 from airflow_nextpdf_stream.render.settings import RenderSettings

@@ -17,7 +17,7 @@ from typing import Any
 import typst
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.core.manifest import encode_json
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE, encode_json
 from airflow_nextpdf_stream.render import dependencies
 from airflow_nextpdf_stream.render.font_files import available_fonts, font_file
 from airflow_nextpdf_stream.render.fonts import MissingGlyphError, font
@@ -58,7 +58,7 @@ class _TypstTemplate:
             self._refuse_downloads(text, "the data")
         if "\\t" in text:  # Typst looks for a tab's glyph.
             text = _TAB_OR_BACKSLASH.sub(lambda escape: " " if escape[0] == "\\t" else escape[0], text)
-        inputs = {"data": text, "locale": locale}
+        inputs = {"data": text, "locale": locale or DEFAULT_LOCALE}
         try:
             pdf = self._compile(inputs, self._standards)
             if _may_have_missing_glyph(pdf):

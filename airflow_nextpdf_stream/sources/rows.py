@@ -1,20 +1,17 @@
 """Rows: records that are only a job's data, with the rest of the job filled in from patterns."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.names import spellings
 from airflow_nextpdf_stream.sources.values import parse_row, to_json
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_SPACING = re.compile(r"[\s_]+")
-_LONGEST_NAME = 256
 
 
 class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
@@ -76,10 +73,9 @@ class RowMapper:
             return None
 
     def _with_constants(self, row: dict[str, Any]) -> dict[str, Any]:
-        spellings = {folded(name): name for name in row}
         data = dict(row)
         for name, value in self._constants.items():
-            own = spellings.get(folded(name), name)
+            own = name if name in row else next(iter(spellings(name, row)), name)
             if data.get(own) is None:
                 data[own] = value
             data[name] = data[own]  # The template will ask for the constant's spelling.
@@ -135,21 +131,10 @@ def _look_up(value: Any, path: str) -> Any:
         return None
     if path in value:
         return value[path]
-    wanted = folded(path)
-    names = [name for name in value if folded(name) == wanted]
+    names = spellings(path, value)
     if any(value[name] != value[names[0]] for name in names[1:]):
         raise RenderManifestError(f"'{path}' could be '{names[0]}' or '{names[1]}'; spell it exactly in the pattern")
     if names:
         return value[names[0]]
     head, dot, rest = path.partition(".")
     return _look_up(_look_up(value, head), rest) if dot else None
-
-
-def folded(name: str) -> str:
-    """A field's name without its letter case and spacing: ``Invoice No`` and ``invoice_no`` are one name."""
-    return _fold(name) if len(name) <= _LONGEST_NAME else name
-
-
-@lru_cache(maxsize=4096)
-def _fold(name: str) -> str:
-    return _SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())

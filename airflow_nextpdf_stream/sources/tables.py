@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, SourceRecord
+from airflow_nextpdf_stream.core.names import folded
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.records import Content, RecordBuffer, RecordParser, as_bytes
-from airflow_nextpdf_stream.sources.rows import folded
 from airflow_nextpdf_stream.sources.text import BOM, PIECE_CHARACTERS, is_undecoded, wrong_encoding
 
 DELIMITERS = ",;\t|"

@@ -9,6 +9,7 @@ import yaml
 from jinja2 import nodes
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
 from airflow_nextpdf_stream.render import expressions
 from airflow_nextpdf_stream.render.fields import BadValueError, shown
 from airflow_nextpdf_stream.render.layout import language
@@ -20,7 +21,7 @@ from airflow_nextpdf_stream.render.layout.pages import Page, paginate
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, apply, name
-from airflow_nextpdf_stream.render.locales import DEFAULT_LOCALE, job_locale
+from airflow_nextpdf_stream.render.locales import job_locale
 from airflow_nextpdf_stream.render.pdf.document import Document
 from airflow_nextpdf_stream.render.settings import RenderSettings, Template
 from airflow_nextpdf_stream.render.text.styles import Script

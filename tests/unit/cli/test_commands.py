@@ -185,3 +185,16 @@ def test_three_shards_at_once_give_what_one_gives(project, state_location):
     assert result(state_location) == expected
     assert sum(summary["sourceRead"] for summary in summaries) == 252
     assert all(summary["commitReceipts"] and summary["finalCommittedOffset"] == 252 for summary in summaries)
+
+
+def test_an_ambiguous_date_waits_for_a_locale_and_any_spelling_of_a_header_is_read(project):
+    (project.folder / "rows.csv").write_text("No;DATE ;Signer Title\n1;01/02/2026;Treasurer\n")
+    (project.folder / "data.json").write_text(json.dumps(LETTER))
+    rows = ["--template", "letter", "--output", "{No}.pdf", "--data", "data.json"]
+
+    project.run(*rows, source="rows.csv", status=3)
+    assert "locale" in project.lines("dead-letters")[0]["errorMessage"]
+    project.run(*rows, "--locale", "en-GB", source="rows.csv")
+
+    text = pypdf.PdfReader(project.folder / "out/1.pdf").pages[0].extract_text()
+    assert ("1 February 2026" in text, "Treasurer" in text) == (True, True)

@@ -82,7 +82,7 @@ def test_a_loop_over_null_is_empty_and_one_over_text_walks_its_lines():
         ("\n\n{{ order.customer.name }}", "line 3: the field 'order.customer.name' is missing"),
         ("{{ gone * 2 }}", "'gone' is missing"),
         ("{{ plain.items }}", "'plain.items' is missing"),
-        ("{{ twin.Ab }}", "'twin.Ab' is missing"),
+        ("{{ twin.Ab }}", "'twin.Ab' could be 'ab' or 'AB'"),
         ("{% for x in gone %}{% endfor %}", "'gone' is missing"),
         ("{{ city * 2 }}", "'Bath' is not a number in CITY"),
         ("{{ city | int }}", "'Bath' is not a number"),
