@@ -56,6 +56,7 @@ def main(count: int, folder: Path) -> None:
             export.write_text("".join(json.dumps(job) + "\n" for job in jobs(count, day)))
 
             print(f"Running {DAG_ID} on {count:,} jobs ...", flush=True)
+            airflow.unpause("relay_events")
             airflow.unpause(DAG_ID)
             run_id = airflow.wait(lambda: airflow.runs(DAG_ID), "today's run")[0]["dag_run_id"]
             airflow.wait_for_run(DAG_ID, run_id)
@@ -63,7 +64,6 @@ def main(count: int, folder: Path) -> None:
             print(*(f"  {line}" for line in log if line.startswith("run ") or line.endswith("jobs/s")), sep="\n")
 
             print("Relaying their events to a signed webhook ...", flush=True)
-            airflow.unpause("relay_events")
             airflow.wait(lambda: len(set(webhook.event_ids)) == count, "the events")
             print(f"  {count:,} events arrived, such as {json.dumps(webhook.events[0])}")
     print(f"The PDFs are in {folder / 'documents' / day}")

@@ -186,6 +186,7 @@ def test_the_maintenance_example(airflow, ledger):
     airflow.wait_for_task("document_maintenance", run_id, "prune")
     airflow.wait(lambda: "verify: " in airflow.task_log("document_maintenance", run_id), "the verification")
 
+    # Not its verdict: the run that another test has stopped may have left documents that it never recorded.
     assert f"verify: checked={len(list(ledger.all_outputs()))} " in airflow.task_log("document_maintenance", run_id)
 
 

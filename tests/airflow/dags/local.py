@@ -8,6 +8,8 @@ from airflow.sdk import DAG, task
 from airflow_nextpdf_stream import DocumentStreamOperator, OutboxSensor, StreamOptions, document_stream, relay_dag
 
 WORK = os.environ["WORK"]
+START = datetime(2026, 1, 1, tzinfo=UTC)
+"""With a start date, a DAG runs its latest past slot as soon as it is unpaused."""
 STREAM = {
     "source": WORK + "/{{ dag.dag_id }}/jobs.jsonl",
     "destination": WORK + "/{{ dag.dag_id }}/out",
@@ -15,7 +17,7 @@ STREAM = {
     "options": StreamOptions(workers=1, timeout=600),
 }
 
-with DAG("daily", schedule="@daily", start_date=datetime(2026, 1, 1, tzinfo=UTC), catchup=False):
+with DAG("daily", schedule="@daily", start_date=START, catchup=False):
     DocumentStreamOperator(task_id="invoices", **STREAM)
 
 for name in ("manual", "stopped"):
@@ -50,5 +52,5 @@ relay = relay_dag(
     run_id_prefix="failing/",
     timer="0 0 1 1 *",
     wait=timedelta(seconds=1),
-    dag_args={"default_args": {"retry_delay": timedelta(seconds=1), "retries": 20}},
+    dag_args={"start_date": START, "default_args": {"retry_delay": timedelta(seconds=1), "retries": 20}},
 )
