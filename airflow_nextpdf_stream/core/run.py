@@ -185,7 +185,9 @@ class Run:
             return self._rules.dead_letter(job, job.error.spec_code, job.error)
         assert isinstance(job, ValidJob)
         if self._turns.repeats(job):
-            return self._rules.skipped(job)
+            # An earlier start may have announced this very job as committed, which only the ledger knows.
+            outputs = self.state.outputs([job.uri]) if self.config.emit_skipped_completions else {}
+            return self._rules.before_render([job], outputs).get(job.offset) or self._rules.skipped(job)
         if self._turns.needs_barrier(job):
             self._barrier()
         return self._collect(self._publish(self._render(Window([job], [job])))).outcomes[job.offset]

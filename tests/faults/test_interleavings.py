@@ -110,3 +110,10 @@ def test_a_recovered_overwrite_closes_the_dead_letter_of_the_line_that_it_replac
     world.start("a", replacing("B")).run_to("barrier").kill()
     world.run("a", replacing("B"))
     assert Findings(world).dead_letters == {}
+
+
+@pytest.mark.parametrize("interval", [1, 100])
+def test_a_committed_job_is_not_announced_as_skipped_when_its_twin_is_put_before_it(world, interval):
+    for first in (Job("y.pdf", "A"), Job("x.pdf", "A")):
+        world.run("a", [first, Job("x.pdf", "A")], emit_skipped_completions=True, checkpoint_interval_jobs=interval)
+    assert [event.status for event in Findings(world).events if event.offset == 2] == ["committed"]
