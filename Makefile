@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test lint bench simulate test-airflow-versions constraints
+.PHONY: help install demo test lint bench simulate sweep kills test-airflow-versions constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1:\2/p' Makefile | awk -F: '{printf "%-28s %s\n", $$1, $$2}'
@@ -29,6 +29,12 @@ bench: $(INSTALLED) ## Time the product beside hand-written pipelines
 
 simulate: $(INSTALLED) ## Run the processor through seeded crashes and faults
 	$(BIN)/python -m tests.faults.simulate $(ARGS)
+
+sweep: $(INSTALLED) ## Fail each storage and state call in turn, and again during recovery
+	$(BIN)/python -m tests.faults.sweep $(ARGS)
+
+kills: $(INSTALLED) ## Kill the real command, its workers and the relay 200 times
+	$(BIN)/python -m tests.faults.kills $(ARGS)
 
 test-airflow-versions: test-airflow-oldest test-airflow-newest ## Run the Airflow tests on 3.2 and on the newest release
 
