@@ -15,24 +15,34 @@ _SERVICES = {
 }
 
 
-def sdk_client(service: str) -> Any:
+def sdk_client(service: str, aws_region: str | None = None) -> Any:
     """A boto3 client for ``s3``, ``sqs`` or ``sns``; a storage client for ``gs``; a publisher for ``pubsub``."""
     if service not in _SERVICES:
         raise SettingsError(f"there is no client for {service!r}; use one of {', '.join(_SERVICES)}")
     title, extra = _SERVICES[service]
     try:
-        return _amazon_client(service) if extra == "amazon" else _google_client(service)
+        return _amazon_client(service, aws_region) if extra == "amazon" else _google_client(service)
     except ImportError as error:
         raise MissingExtraError(title, extra) from error
 
 
-def _amazon_client(service: str) -> Any:
+def amazon_config(service: str) -> Any:
+    """The ``botocore.config.Config`` for publishing to ``s3``, or for relaying to ``sqs`` or ``sns``."""
+    from botocore.config import Config
+
+    if service == "s3":
+        return s3.client_config()
+    # The relay has retries of its own, and must fail promptly when a sink is down.
+    return Config(connect_timeout=5, read_timeout=15, max_pool_connections=32, retries={"total_max_attempts": 1})
+
+
+def _amazon_client(service: str, region: str | None) -> Any:
     import boto3
     from botocore.exceptions import BotoCoreError, NoRegionError, PartialCredentialsError, ProfileNotFound
 
     try:
         # Not the default session, which is not safe from several threads.
-        return boto3.Session().client(service, config=s3.client_config())
+        return boto3.Session().client(service, region, config=amazon_config(service))
     except NoRegionError:
         raise SettingsError(f"{service.upper()} needs a region; set AWS_DEFAULT_REGION") from None
     except (ProfileNotFound, PartialCredentialsError) as error:

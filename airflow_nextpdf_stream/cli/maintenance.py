@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -35,10 +36,11 @@ def relay(
 ) -> None:
     """Ship the pending events. A webhook's signing secret comes from NEXTPDF_STREAM_WEBHOOK_SECRET."""
     from airflow_nextpdf_stream.relay.loop import Relay
-    from airflow_nextpdf_stream.relay.sinks import sink_for
+    from airflow_nextpdf_stream.relay.sinks import aws_region, sink_for
 
     stopping = threading.Event()
-    sink = sink_for(to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=sdk_client)
+    clients = partial(sdk_client, aws_region=aws_region(to))
+    sink = sink_for(to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=clients)
     with existing_state(state) as ledger, stopping_on_signals(stopping.set):
         shipping = Relay(ledger, sink, run_id_prefix=run_id_prefix, include_error_messages=error_messages)
         try:

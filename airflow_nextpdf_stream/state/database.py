@@ -81,7 +81,9 @@ def database_url(location: str | os.PathLike[str] | URL) -> URL:
     try:
         url = location if isinstance(location, URL) else make_url(str(location))
     except (exc.ArgumentError, ValueError):
-        raise SettingsError("the state's URL cannot be read; write it like postgresql://user:password@host/db") from None
+        raise SettingsError(
+            "the state's URL cannot be read; write it like postgresql://user:password@host/db"
+        ) from None
     if "@" in f"{url.host}":
         raise SettingsError("the password in the state's URL has an '@'; write it as %40")
     return url
@@ -91,13 +93,9 @@ def _database(url: URL) -> Database:
     if url.get_backend_name() in ("postgresql", "postgres"):
         return Postgres(url)
     if url.get_backend_name() != "sqlite":
-        raise SettingsError(
-            f"state cannot be kept in {url.get_backend_name()}://; use PostgreSQL, a .db file or a folder"
-        )
+        raise SettingsError(f"{url.get_backend_name()}:// cannot hold the state; use PostgreSQL, SQLite or a folder")
     if url.database in (None, "", ":memory:"):
-        raise SettingsError(
-            "state in memory is lost with the process; give a file, or use InMemoryStateStore in a test"
-        )
+        raise SettingsError("state in memory is lost with the process; give a file, or in a test InMemoryStateStore")
     path = os.path.abspath(str(url.database))
     if not os.path.isdir(os.path.dirname(path)):
         files.make_folders(os.path.dirname(path))

@@ -41,7 +41,13 @@ def start(store: Ledger, run_id: str = "nightly", shard: str = "0/1", token: str
 
 
 def ended(offset: int, status: JobTerminalStatus, **details: Any) -> Outcome:
-    usual = {"run_id": "nightly", "lane": offset, "fingerprint": -(2**63) + offset, "job_id": None, "key": f"k{offset}"}
+    usual: dict[str, Any] = {
+        "run_id": "nightly",
+        "lane": offset,
+        "fingerprint": -(2**63) + offset,
+        "job_id": None,
+        "key": f"k{offset}",
+    }
     return Outcome(offset=offset, status=status, **usual | details)
 
 

@@ -1,11 +1,12 @@
 """Times the product, as whole commands, beside what users would write instead. Prints Markdown tables."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
 from tests.benchmarks import features, history, pipelines
-from tests.benchmarks.timing import Bench
+from tests.benchmarks.timing import ROOT, Bench
 from tests.support.cloud_settings import isolate
 
 SECTIONS = {
@@ -28,6 +29,8 @@ def main():
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")
     isolate()
+    # As pip does when it installs, in case PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(ROOT / "airflow_nextpdf_stream", quiet=1)
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n", flush=True)
         with tempfile.TemporaryDirectory(prefix="nextpdf-bench-") as folder:
