@@ -182,8 +182,10 @@ class JobReader:
             raise RenderManifestError(f"the job cannot be written as JSON: {error}") from None
         if len(work) > config.max_record_bytes + len(uri):
             raise RenderManifestError(f"the job is over {config.max_record_bytes} bytes; raise max_record_bytes")
-        few_brackets = manifest.metadata is None and work.count(b"{") + work.count(b"[") <= config.max_depth
-        if not few_brackets and _deeper_than([manifest.data, manifest.metadata], config.max_depth):
+        # Counting brackets, less those of rows that follow each other, spares most jobs the walk through their data.
+        shallow = work.count(b"{") + work.count(b"[") - work.count(b"},{") <= config.max_depth
+        unsure = [manifest.metadata] if shallow else [manifest.metadata, manifest.data]
+        if any(unsure) and _deeper_than(unsure, config.max_depth):
             raise RenderManifestError(f"the job is nested deeper than {config.max_depth} levels; raise max_depth")
         return work
 

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -99,6 +100,9 @@ class ProcessPoolRenderEngine(RenderEngine):
         self.close()
 
     def _drive(self, number: int) -> None:
+        # The worker starts while the run is still being set up. If it cannot, its first job finds that out.
+        with suppress(OSError, StreamProcessorError):
+            self._process(number)
         while share := self._take_share():
             try:
                 self._render(number, share)

@@ -4,12 +4,14 @@ import ctypes
 import gc
 import os
 import resource
+import select
 import signal
 import socket
 import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 
 from airflow_nextpdf_stream.render.channel import Channel
 from airflow_nextpdf_stream.render.engine import Order
@@ -28,6 +30,11 @@ def serve(descriptor: int, parent: int, memory_bytes: int) -> None:
     os.set_inheritable(descriptor, False)
     # Rendering makes many short-lived objects and few cycles.
     gc.set_threshold(20_000)
+    waiting = select.poll()
+    waiting.register(descriptor, select.POLLIN)
+    if not waiting.poll(0):
+        # No work has come yet, so there is time to load the renderer that most jobs need.
+        import_module(f"{__package__}.layout")
     channel = Channel(socket.socket(fileno=descriptor))
     with suppress(EOFError, ConnectionError):
         renderer = Renderer(channel.receive(RenderSettings))

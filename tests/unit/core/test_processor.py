@@ -254,8 +254,10 @@ def test_without_a_destination_outputs_are_full_uris(bench):
 @pytest.mark.parametrize(("levels", "outcome"), [(64, "committed"), (65, "MANIFEST-INVALID")])
 def test_depth_is_limited(bench, levels, outcome):
     nested = json.loads("[" * (levels - 2) + "]" * (levels - 2))
-    bench.run([job("a.pdf", data={"text": "a", "nested": nested})])
-    assert bench.story() == [(1, outcome)]
+    rows = [{"brackets": "},{]]"}] * 100
+    jobs = [job("a", data={"text": "a", "rows": rows, "nested": nested}), job("b", metadata={"nested": nested})]
+    bench.run(jobs)
+    assert bench.story() == [(1, outcome), (2, outcome)]
 
 
 def test_values_that_json_cannot_hold_make_one_job_invalid(bench):
