@@ -40,9 +40,9 @@ def ledger(airflow):
         yield state
 
 
-def files(folder):
+def files(folder, pattern="*"):
     """Changes if any file is added, removed or written again."""
-    return {file.name: (file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.iterdir()}
+    return {file.name: (file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.glob(pattern)}
 
 
 def event_ids(ledger, dag_id):
@@ -82,7 +82,7 @@ def test_a_scheduled_run_its_retry_a_clear_and_a_backfill_publish_once(airflow, 
     assert task in airflow.services["scheduler"].children(recursive=True)
     task.kill()
     airflow.wait(lambda: has_ended(worker), "the worker to die with its task")
-    before_retry = {name: file for name, file in files(out).items() if name.endswith(".pdf")}
+    before_retry = files(out, "*.pdf")
     gate.rename(work / "daily/open")
     airflow.wait_for_run("daily", run_id)
 

@@ -8,7 +8,7 @@ from datetime import timedelta, timezone
 import psutil
 import pypdf
 import pytest
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
@@ -244,6 +244,19 @@ def test_told_to_stop_while_its_source_hangs_it_raises_all_the_same(operator, mo
     monkeypatch.setattr(base, "GRACE_SECONDS", 0.01)
     with pytest.raises(StreamProcessorError, match="told to stop"):
         run_task(operator(hanging))
+
+
+def test_a_timeout_saves_what_is_finished(operator, state):
+    def slow(context):
+        yield from map(job, range(290))
+        raise AirflowTaskTimeout
+
+    task, context = rendered(operator(slow, options=StreamOptions(workers=1, checkpoint_interval_jobs=1000)))
+    with pytest.raises(AirflowTaskTimeout):
+        task.execute(context)
+    task.on_kill()  # As Airflow does after a timeout.
+
+    assert 0 < len(events_in(state)) < 290
 
 
 def test_told_to_stop_before_it_starts_it_does_nothing(operator, state):
