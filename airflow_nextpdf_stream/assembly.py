@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.clock import SystemClock
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
 from airflow_nextpdf_stream.core.errors import SettingsError
-from airflow_nextpdf_stream.core.ports import StateStore
+from airflow_nextpdf_stream.core.ports import RenderEngine, StateStore
 from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.targets import Destination
@@ -38,6 +38,10 @@ class StreamSettings:
     memory_mib: int = DEFAULT_MEMORY_MIB
     upload_args: Mapping[str, Any] | None = None
 
+    def engine(self) -> ProcessPoolRenderEngine:
+        """Its workers start at once, so ask for it early, and use it in ``with``."""
+        return ProcessPoolRenderEngine(self.rendering, self.workers, self.timeout, self.memory_mib)
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -50,19 +54,19 @@ class Stream:
 def open_stream(
     source: Source,
     settings: StreamSettings,
+    engine: RenderEngine,
     state: StateStore,
     clients: Clients,
     *,
     source_clients: Clients | None = None,
     probe: Callable[[ProcessingSummary], object] | None = None,
 ) -> Iterator[Stream]:
-    """A run that is ready to start. Leaving the block ends its workers."""
+    """A run that is ready to start."""
     config = settings.config
     if config.destination is None:
         raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
     reading = replace(settings.reading, max_record_bytes=config.max_record_bytes)
     with (
-        ProcessPoolRenderEngine(settings.rendering, settings.workers, settings.timeout, settings.memory_mib) as engine,
         committer_for(Destination.parse(config.destination).scheme, clients, settings.upload_args) as committer,
         closing(read_source(source, reading, partial(bucket_reader, clients=source_clients or clients))) as records,
     ):

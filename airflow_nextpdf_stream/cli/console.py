@@ -46,12 +46,17 @@ def complain(text: object) -> None:
     print(one_line(str(text)), file=sys.stderr)
 
 
+def open_ledger(location: str, *, create: bool = True) -> "Ledger":
+    """Importing SQLAlchemy takes as long as starting a worker, so it waits until here."""
+    from airflow_nextpdf_stream.state.locations import open_state
+
+    return open_state(location, create=create)
+
+
 @contextmanager
 def existing_state(location: str, run_id: str | None = None) -> Iterator["Ledger"]:
     """A mistyped location or run id is an error, not an empty report."""
-    from airflow_nextpdf_stream.state.locations import open_state
-
-    with open_state(location, create=False) as state:
+    with open_ledger(location, create=False) as state:
         if run_id is not None and run_id not in state.run_ids():
             raise SettingsError(f"{state} has no run {run_id!r}; 'nextpdf-stream status' lists its runs")
         yield state

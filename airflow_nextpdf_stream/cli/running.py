@@ -12,7 +12,16 @@ import typer
 from typer import Argument, Option
 
 from airflow_nextpdf_stream import assembly
-from airflow_nextpdf_stream.cli.console import DEFAULT_STATE, Exit, State, complain, say, say_json, stopping_on_signals
+from airflow_nextpdf_stream.cli.console import (
+    DEFAULT_STATE,
+    Exit,
+    State,
+    complain,
+    open_ledger,
+    say,
+    say_json,
+    stopping_on_signals,
+)
 from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig
@@ -80,8 +89,6 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Render a source's jobs and publish each once. Run it again to go on after any failure."""
-    from airflow_nextpdf_stream.state.locations import open_state
-
     destination = assembly.absolute_destination(to)
     patterns = {"output": output, "job_id": job_id, "idempotency_key": idempotency_key, "password": password}
     rows, locale = _rows(template, data, locale, **patterns, metadata=_pairs(metadata or []) or None)
@@ -106,10 +113,10 @@ def run(
         memory_mib=memory,
         upload_args=_json_object("--upload-args", upload_args.encode()),
     )
-    with open_state(state) as ledger:
+    with settings.engine() as engine, open_ledger(state) as ledger:
         with (
             progress_bar() as probe,
-            assembly.open_stream(source, settings, ledger, sdk_client, probe=probe) as stream,
+            assembly.open_stream(source, settings, engine, ledger, sdk_client, probe=probe) as stream,
             stopping_on_signals(stream.stop),
         ):
             summary = stream.run()

@@ -7,14 +7,6 @@ from airflow.sdk import BaseHook
 from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
 from airflow_nextpdf_stream.hooks.connections import connection
 
-_QUEUE_SETTINGS = {
-    "connect_timeout": 5,
-    "read_timeout": 15,
-    "max_pool_connections": 32,
-    # The relay has retries of its own, and must fail promptly when a sink is down.
-    "retries": {"total_max_attempts": 1},
-}
-
 
 class CloudHook(BaseHook):
     """Without a connection id, each provider's default connection is used, and failing that the worker's own identity.
@@ -45,14 +37,12 @@ class CloudHook(BaseHook):
 
     def _amazon_client(self, service: str) -> Any:
         from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
-        from botocore.config import Config
 
-        from airflow_nextpdf_stream.storage.s3 import client_config
+        from airflow_nextpdf_stream.clouds import amazon_config
 
         hook = AwsBaseHook(self.aws_conn_id or AwsBaseHook.default_conn_name, client_type=service)
-        ours = client_config() if service == "s3" else Config(**_QUEUE_SETTINGS)
         # Given to the hook itself, a config would replace the connection's config_kwargs.
-        return hook.get_client_type(self.aws_region or hook.region_name, ours.merge(hook.config))
+        return hook.get_client_type(self.aws_region or hook.region_name, amazon_config(service).merge(hook.config))
 
     def _google_client(self, service: str) -> Any:
         from airflow.sdk.exceptions import AirflowNotFoundException

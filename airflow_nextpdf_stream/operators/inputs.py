@@ -71,11 +71,13 @@ def opened(source: Any, context: Context, base: Path) -> Any:
     return source
 
 
-def row_mapping(rows: Any, context: Context, locale: str, **patterns: str | None) -> tuple[RowMapping | None, str]:
+def row_mapping(
+    rows: Any, context: Context, locale: str | None, **patterns: str | None
+) -> tuple[RowMapping | None, str | None]:
     """How rows become jobs, if they do, and the run's own locale."""
     given: dict[str, Any] = {name: pattern for name, pattern in patterns.items() if pattern is not None}
-    if "{" in locale:
-        given["locale"], locale = locale, "en-US"
+    if locale and "{" in locale:
+        given["locale"], locale = locale, None
     if callable(rows):
         rows = rows(context)
     elif rows is not None:

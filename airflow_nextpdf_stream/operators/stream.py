@@ -76,7 +76,7 @@ class DocumentStreamOperator(LedgerOperator):
         output: str | None = None,
         password: str | None = None,
         rows: RowMapping | Callable[[Context], RowMapping] | None = None,
-        locale: str = "en-US",
+        locale: str | None = None,
         overwrite: bool | str = False,
         watermark: str | None = None,
         upload_args: Mapping[str, Any] | None = None,
@@ -126,8 +126,9 @@ class DocumentStreamOperator(LedgerOperator):
             source = inputs.opened(self.source, context, self._folder)
             with (
                 self._progress() as probe,
+                settings.engine() as engine,
                 assembly.open_stream(
-                    source, settings, ledger, clouds.client, source_clients=source_clouds.client, probe=probe
+                    source, settings, engine, ledger, clouds.client, source_clients=source_clouds.client, probe=probe
                 ) as stream,
                 _frozen_heap(),
                 self.stopping_cleanly(stream.stop),
