@@ -129,7 +129,7 @@ def test_the_reference_names_every_parameter():
     assert {name for name in names if f"`{name}`" not in reference} == set()
 
 
-@pytest.mark.parametrize("page", ["airflow.md", "operator.md"])
+@pytest.mark.parametrize("page", ["airflow.md", "operator.md", "getting-started.md", "../README.md"])
 def test_the_manuals_examples_parse(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
