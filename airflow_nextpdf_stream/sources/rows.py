@@ -9,6 +9,7 @@ import msgspec
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.names import spellings
+from airflow_nextpdf_stream.sources.nesting import nested
 from airflow_nextpdf_stream.sources.values import parse_row, to_json
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
@@ -57,7 +58,7 @@ class RowMapper:
 
     def job(self, row: dict[str, Any]) -> RenderManifest:
         """The row's job, or ``RenderManifestError``."""
-        data = self._with_constants(row) if self._constants else row
+        data = nested(self._with_constants(row) if self._constants else row)
         return RenderManifest(
             data=data,
             overwrite=None,
@@ -129,12 +130,12 @@ def _look_up(value: Any, path: str) -> Any:
     """The value of that name or, failing that, at that dotted path. None if there is none."""
     if not isinstance(value, dict):
         return None
-    if path in value:
+    if path in value and (value[path] is not None or "." not in path):
         return value[path]
     names = spellings(path, value)
     if any(value[name] != value[names[0]] for name in names[1:]):
         raise RenderManifestError(f"'{path}' could be '{names[0]}' or '{names[1]}'; spell it exactly in the pattern")
-    if names:
+    if names and value[names[0]] is not None:
         return value[names[0]]
     head, dot, rest = path.partition(".")
     return _look_up(_look_up(value, head), rest) if dot else None

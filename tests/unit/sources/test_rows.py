@@ -40,6 +40,37 @@ def test_patterns_set_every_key():
     )
 
 
+def test_dotted_columns_fill_objects_and_join_the_constants():
+    constants = {"sender": {"name": "Acme", "email": "all@example.com", "phone": "1"}}
+    row = {"Recipient.Name": "Ana", "recipient.email": None, "Sender.Email": "bo@example.com", "sender.phone": None}
+    made = job(row, data=constants, output="{recipient.name}-{sender.phone}.pdf")
+    assert made.output == "Ana-1.pdf"
+    assert made.data == row | {
+        "Recipient": {"Name": "Ana", "email": None},
+        "sender": {"name": "Acme", "email": "bo@example.com", "phone": "1"},
+    }
+
+
+def test_one_rows_dotted_cell_does_not_reach_the_next_row():
+    rows = RowMapping(template="t", output="a.pdf", data={"sender": {"name": "Acme"}})
+    records = read_source([{"sender.name": "Bo"}, {"sender.name": None}], SourceOptions(rows=rows))
+    assert [record.content.data["sender"]["name"] for record in records] == ["Bo", "Acme"]
+
+
+def test_numbered_columns_fill_a_list_without_its_empty_items():
+    row = {"lines.10.price": "3", "lines.2.price": "0", "lines.3.price": None, "to.address.1": "Elm St", "cc.1": None}
+    assert job(row).data == row | {"lines": [{"price": "0"}, {"price": "3"}], "to": {"address": ["Elm St"]}, "cc": []}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [{"No. of items": 1}, {"Inv.": 1}, {"03.07.2026": 1}, {"a": "own", "a.b": 1}, {".".join("a" * 5000): 1}],
+    ids=["abbreviation", "last dot", "date", "taken", "too deep"],
+)
+def test_other_columns_with_a_dot_stay_as_they_are(row):
+    assert job(row).data == row
+
+
 def test_a_rows_own_value_wins_over_a_constant():
     constants = {"currency": "EUR", "tax_rate": 0.19}
     assert job({"Currency": "CHF", "Tax Rate": None}, data=constants).data == {
