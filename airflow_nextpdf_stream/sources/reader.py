@@ -29,6 +29,7 @@ _FORMATS = {
     **dict.fromkeys(("csv", "tsv"), "csv"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _GZIP_MAGIC = b"\x1f\x8b"
 _DEFAULTS = SourceOptions()
 
@@ -56,6 +57,8 @@ def read_source(
 def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[SourceRecord]:
     suffix = _SUFFIX.search(file.name.lower())
     kind = options.format.lower() if options.format else _FORMATS.get(suffix[1] if suffix else "")
+    if kind is None and file.name.lower().endswith(_WORKBOOKS):
+        raise SourceError(f'{file.name} is a workbook; save its sheet as "CSV UTF-8", and give that file')
     try:
         with ExitStack() as stack:
             # Parquet jumps from column to column, and a large buffer would be fetched again after each jump.

@@ -56,6 +56,11 @@ class RowMapper:
         fields = dict.fromkeys(field for pattern in patterns for field in pattern.fields)
         return [field for field in fields if _look_up(self._constants, field) is None]
 
+    def is_password(self, column: str) -> bool:
+        """Whether the password is made from this column."""
+        pattern = self._patterns.get("password")
+        return pattern is not None and bool(spellings(column, pattern.fields))
+
     def job(self, row: dict[str, Any]) -> RenderManifest:
         """The row's job, or ``RenderManifestError``."""
         data = nested(self._with_constants(row) if self._constants else row)

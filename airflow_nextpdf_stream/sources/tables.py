@@ -1,6 +1,7 @@
 """CSV, as spreadsheets and databases save it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +18,13 @@ from airflow_nextpdf_stream.sources.text import BOM, PIECE_CHARACTERS, is_undeco
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 100
 """The header must lie within this many lines of the file's start."""
+
+# A row's cells, joined: a label as spreadsheets write it, and then no more words.
+_TOTALS = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?|total général|totale|totaal)"
+    r"[\W\d]*",
+    re.IGNORECASE,
+).fullmatch
 
 
 class _Header(NamedTuple):
@@ -70,7 +78,19 @@ def _content(cells: list[str], header: _Header, parser: RecordParser, text: str)
             f"the row has {len(cells)} cells and the header {len(names)}; give every row all of its cells, "
             f"and quote those that hold a line break or the delimiter {header.delimiter!r}",
         )
-    return parser.from_row({name: cell or None for name, cell in zip(names, cells, strict=False) if name}, text)
+    row = {name: _value(name, cell, parser) for name, cell in zip(names, cells, strict=False) if name}
+    if None in row.values() and _TOTALS(" ".join(cells).strip()):
+        return InvalidRecord.of(
+            as_bytes(text),
+            "the row looks like a row of totals; delete it or, if it is a document, fill its empty cells",
+        )
+    return parser.from_row(row, text)
+
+
+def _value(column: str, cell: str, parser: RecordParser) -> str | None:
+    """Spaces around a value cannot be seen in a sheet, so they are slips, but a password may mean them."""
+    bare = cell.strip()
+    return cell if bare != cell and parser.mapper and parser.mapper.is_password(column) else bare or None
 
 
 def _find_header(sample: list[str], name: str, columns: Sequence[str], delimiter: str | None) -> _Header | None:

@@ -35,6 +35,7 @@ AS_SAVED = {
     "empty rows": ",,,\n" + CLEAN.replace("008", "\n,,,\n , \n008") + "\n\n",
     "spaces in the header": CLEAN.replace("Invoice No,name", " Invoice No ,name "),
     "spaces after commas": 'Invoice No, name, amount, note\n007, Müller, "19,90", "two\nlines"\n008, Ana, 5, \n',
+    "spaces around values": CLEAN.replace("Müller", " Müller\u00a0").replace("5,", "5 , "),
     "index column": ',Invoice No,name,amount,note\n0,007,Müller,"19,90","two\nlines"\n1,008,Ana,5,\n',
     "last delimiter": 'Invoice No;name;amount;note\n007;Müller;19,90;"two\nlines";\n008;Ana;5;;\n',
     "joined files": CLEAN.replace("008", "\ufeffInvoice No,name,amount,note\n008"),
@@ -45,6 +46,29 @@ AS_SAVED = {
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_files_as_people_save_them(read, form, output):
     assert [record.content.data for record in read(AS_SAVED[form], output)] == ROWS
+
+
+@pytest.mark.parametrize("row", ["Total,,24.90,", "Grand Total:,2,24.90 €,", ",SUMME,-3,"])
+def test_a_row_of_totals_is_no_document(read, row):
+    assert "looks like a row of totals" in read(CLEAN + row)[-1].content.reason
+
+
+@pytest.mark.parametrize("row", ["009,Total,5,", "Total,Ana,5,", "Total,1,2,3", "Total Oil,,5,"])
+def test_a_document_may_be_called_total(read, row):
+    assert read(CLEAN + row)[-1].content.output == row.partition(",")[0] + ".pdf"
+
+
+def test_a_password_keeps_its_spaces(tmp_path):
+    (tmp_path / "rows.csv").write_text("name,Pass Word\n Ana , open \n")
+    rows = RowMapping(template="t", output="{name}.pdf", password="{password}")
+    [record] = read_source(tmp_path / "rows.csv", SourceOptions(rows=rows))
+    assert (record.content.data["name"], record.content.password) == ("Ana", " open ")
+
+
+def test_a_workbook_is_refused_by_name(tmp_path):
+    (tmp_path / "Rows.XLSX").write_bytes(b"PK")
+    with pytest.raises(SourceError, match='is a workbook; save its sheet as "CSV UTF-8"'):
+        list(read_source(tmp_path / "Rows.XLSX", SourceOptions()))
 
 
 def test_records_say_on_which_line_they_start(read):
@@ -70,7 +94,7 @@ def test_one_column(read):
         ("009,Bo,19,90,", "5 cells and the header 4"),
         ("009,Bo,19", "3 cells and the header 4"),
         ('009,"Bo" B,1,', "closing quote"),
-        (",Total,24,", "'invoice_no' is missing or empty"),
+        (",Ana,24,", "'invoice_no' is missing or empty"),
         ("009,Bo,1," + "x" * 300, "over the limit"),
         pytest.param('009,Bo,1,"' + "x" * 600_000 + '\n1,2,3,4\n"', "over the limit", id="long lines"),
     ],
