@@ -28,7 +28,7 @@ _DIGITS = re.compile(
     r"(?:(?!(?P=group))[.,](?P<fraction>\d+))?"
 ).fullmatch
 _EITHER_WAY = re.compile(r"(?!0)\d{1,3}([.,])\d{3}").fullmatch
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’٫٬", "--   '.'", "\u200e\u200f\u061c")
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009’٫٬－．，", "--   '.'-.,", "\u200e\u200f\u061c")
 
 
 def to_number(value: Any) -> Number:
@@ -96,14 +96,14 @@ def _settle(text: str, digits: str, separator: str) -> str:
     decimal, group = _symbols(locale)
     whole, fraction = digits.replace(separator, ""), digits.replace(separator, ".")
     problem = f"{shown(text)} could mean {whole} or {whole[:-3]} and {whole[-3:]} thousandths"
+    if not locale or (separator == "," and "," not in (decimal, group)):
+        raise BadValueError(problem, text, "set `locale` to that of the data, such as en-US or de-DE")
     if separator == ".":
         # Databases write a decimal point whatever the reader's language, so a German locale does not settle it.
         if group == ".":
             advice = f"under the `locale` {locale}, write it as {whole} or {digits.replace('.', ',')}, or as a number"
             raise BadValueError(problem, text, advice)
         return fraction
-    if not locale or "," not in (decimal, group):
-        raise BadValueError(problem, text, "set `locale` to that of the data, such as en-US or de-DE")
     return fraction if decimal == "," else whole
 
 

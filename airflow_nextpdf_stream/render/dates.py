@@ -12,6 +12,7 @@ from airflow_nextpdf_stream.render.locales import cldr, job_locale
 
 _TIME = re.compile(r"[T ,]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$", re.I)
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/.年년 ]) ?(\d{1,2}) ?[-/.月월 ] ?(\d{1,4})[.日일]?").fullmatch
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?").fullmatch
 _WORDS = re.compile(r"[^\s\d.,/-]+")
 _STYLES = ("short", "medium", "long", "full")
 
@@ -27,6 +28,9 @@ def to_date(value: Any) -> date:
             return datetime.fromisoformat(text).date()
         with suppress(ValueError):
             return _typed(_TIME.sub("", text), value)
+        if _SERIAL(text):  # Workbooks count from 1900 or from 1904, and the number does not say which.
+            advice = "format the column as dates and save it again, or write it like 2026-07-03"
+            raise BadValueError(f"{shown(value)} is not a date but may be a spreadsheet's day number", value, advice)
     raise BadValueError(f"{shown(value or '')} is not a date", value, "write it like 2026-07-03, or set `locale`")
 
 

@@ -9,10 +9,13 @@ from typing import Any
 
 from airflow_nextpdf_stream.render.amounts import EXACT, Number, looks_like_number, to_number
 from airflow_nextpdf_stream.render.dates import to_date
-from airflow_nextpdf_stream.render.fields import Absent, BadValueError
+from airflow_nextpdf_stream.render.fields import Absent, BadValueError, shown
 
 _QUOTIENT = Context(prec=28, rounding=ROUND_HALF_UP)
-_FALSE = re.compile(r"\s*(?:false|-?0+(?:[.,]0+)?|)\s*", re.IGNORECASE).fullmatch
+# In capitals: FALSE as Excel saves it in German, French, Spanish, Italian, Portuguese and Dutch. "f" is PostgreSQL's.
+_FALSE = re.compile(
+    r"\s*(?:(?i:false|nein)|FALSCH|FAUX|FALSO|ONWAAR|[Nn]o|-?0+(?:[.,]0+)?|(?P<unclear>NO|[Nnf])|)\s*"
+).fullmatch
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}").fullmatch
 
 
@@ -37,8 +40,14 @@ def to_text(value: Any) -> str:
 
 
 def is_true(value: Any) -> bool:
-    """What ``if`` tests. A spreadsheet's ``0`` and ``FALSE`` are as false as JSON's."""
-    return not (len(value) < 40 and _FALSE(value)) if type(value) is str else bool(value)
+    """What ``if`` tests. A spreadsheet's ``0``, ``FALSE`` and ``No`` are as false as JSON's ``false``."""
+    if type(value) is not str:
+        return bool(value)
+    false = len(value) < 40 and _FALSE(value)
+    if false and false["unclear"]:  # Also Norway, a compass point or an initial.
+        advice = "write it as FALSE, or have the template compare it, as in `paid == 'Y'` or `country | length`"
+        raise BadValueError(f"{shown(value)} could mean no or be a text", value, advice)
+    return not false
 
 
 def _arithmetic(whole: Callable[[int, int], int], exact: Callable[[Number, Number], Decimal]) -> Callable[..., Any]:

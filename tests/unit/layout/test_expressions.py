@@ -22,6 +22,29 @@ def show(source, locale="", **data):
     return expressions.render(ENVIRONMENT.from_string(source), DATA | data, locale)
 
 
+@pytest.mark.parametrize(("word", "printed"), [("No", "due"), (" no ", "due"), ("FALSCH", "due"), ("Noor", "paid")])
+def test_a_spreadsheets_no_is_false(word, printed):
+    assert show("{{ 'paid' if paid else 'due' }}", paid=word) == printed
+
+
+@pytest.mark.parametrize("word", ["NO", "N", "f"])
+def test_what_may_mean_no_must_be_compared(word):
+    with pytest.raises(RenderError, match=f"'{word}' could mean no or be a text in paid"):
+        show("{{ 'paid' if paid else 'due' }}", paid=word)
+    assert show("{{ paid == 'Y' }} {{ 'set' if paid | length }}", paid=word) == "false set"
+
+
+def test_a_spreadsheets_day_number_is_named():
+    with pytest.raises(RenderError, match="day number in due; format the column as dates"):
+        show("{{ due | date }}", due="46206")
+
+
+def test_a_point_before_three_digits_needs_a_locale():
+    with pytest.raises(RenderError, match=r"could mean 1200 or 1 and 200 thousandths in count; set `locale`"):
+        show("{{ count * 2 }}", count="1.200")
+    assert show("{{ count * 2 }}", "en-US", count="1.200") == "2.400"
+
+
 @pytest.mark.parametrize(
     ("expression", "printed"),
     [
@@ -119,7 +142,12 @@ def test_a_number_with_one_reading_is_read_in_any_locale(typed, meant, locale):
 
 @pytest.mark.parametrize(
     ("typed", "locale", "meant"),
-    [("1,234", "en-US", "1234"), ("1,234", "de-DE", "1.234"), ("1.234", "en-US", "1.234"), ("1.234", "", "1.234")],
+    [
+        ("1,234", "en-US", "1234"),
+        ("1,234", "de-DE", "1.234"),
+        ("1.234", "en-US", "1.234"),
+        ("１，２３４．５", "", "1234.5"),
+    ],
 )
 def test_the_locale_settles_a_lone_separator(typed, locale, meant):
     assert show("{{ v + 0 }}", locale, v=typed) == meant
