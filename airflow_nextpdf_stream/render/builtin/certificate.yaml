@@ -63,17 +63,17 @@ body:
               - {text: "{{ date | date('long') }}", size: 12}
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ labels.date }}", style: caption}
-          - {space: 0, if: not date and signer}
+          - {space: 0, if: not date and (signer or signerTitle or signature)}
           - box:
               - {qr: "{{ url | default }}", width: 22mm, below: 7}
               - {text: "{{ labels.number }} {{ number }}", if: number, style: caption}
-          - if: signer
+          - if: signer or signerTitle or signature
             box:
               - {image: "{{ signature | default }}", width: 55mm, height: 15mm}
-              - {text: "{{ signer }}", size: 12}
+              - {text: "{{ signer | default }}", size: 12}
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ signerTitle | default(labels.signature) }}", style: caption}
-          - {space: 0, if: date and not signer}
+          - {space: 0, if: date and not (signer or signerTitle or signature)}
 
 # The first language is used for any that is not here. The data's `labels` replace these one by one.
 labels:

@@ -154,6 +154,10 @@ def test_certificates_from_a_spreadsheet(name):
     assert "3 July 2026" in words(pdf)
 
 
+def test_a_certificate_is_signed_by_a_title_alone():
+    assert "Dean" in words(builtin("certificate")({"name": "Ana", "Signer Title": "Dean"}, "en-GB"))
+
+
 def varied(seed):
     rng = random.Random(seed % 400)
     alphabet = rng.choice(["abcdefg", "абвгдеж", "ابتثجحخ", "가나다라마바사", "人生自由在尊严", "कखगिीु्"])
