@@ -9,15 +9,17 @@ from airflow.sdk import DAG
 
 from airflow_nextpdf_stream import DocumentStreamOperator, RowMapping, SqlQuery
 
-# One row for each document. Its columns are the fields of the built-in statement.
+# One row for each document. Its columns are the fields of the built-in statement. Earlier entries make the opening
+# balance, and an account with no entries in the month still gets its statement.
 LAST_MONTH = """
-SELECT a.account, a.birth_date, a.currency, CAST(:day AS date) - 1 AS date,
+WITH month AS (SELECT CAST(CAST(:day AS date) - interval '1 month' AS date) AS first, CAST(:day AS date) - 1 AS last)
+SELECT a.account, a.birth_date, a.currency, m.first AS "periodStart", m.last AS date,
        json_build_object('name', a.name, 'address', a.address) AS customer,
-       json_agg(json_build_object('date', e.day, 'description', e.description, 'amount', e.amount)
-                ORDER BY e.day, e.id) AS entries
-FROM accounts a JOIN entries e USING (account)
-WHERE e.day >= CAST(:day AS date) - interval '1 month' AND e.day < CAST(:day AS date)
-GROUP BY a.account
+       coalesce(sum(e.amount) FILTER (WHERE e.day < m.first), 0) AS "openingBalance",
+       coalesce(json_agg(json_build_object('date', e.day, 'description', e.description, 'amount', e.amount)
+                         ORDER BY e.day, e.id) FILTER (WHERE e.day >= m.first), '[]') AS entries
+FROM month m CROSS JOIN accounts a LEFT JOIN entries e ON e.account = a.account AND e.day <= m.last
+GROUP BY a.account, m.first, m.last
 ORDER BY a.account
 """
 
