@@ -100,7 +100,7 @@ class TemplateCatalog:
     def _choices(self) -> str:
         builtin = f"built in are {', '.join(builtin_names())}"
         if self._folder is None:
-            return f"no templates folder is set, and {builtin}"
+            return f"{builtin}, and for one of your own, set `templates` to its folder"
         if not os.path.isdir(self._folder):
             return f"the templates folder {self._folder} does not exist, and {builtin}"
         names = [path.name for path in _templates_in(self._folder)]
