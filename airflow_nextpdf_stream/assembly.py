@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.clock import SystemClock
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
-from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
 from airflow_nextpdf_stream.core.ports import RenderEngine, StateStore
 from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
@@ -90,7 +90,10 @@ def absolute_destination(destination: str | os.PathLike[str]) -> str:
         raise SettingsError("the destination is empty; give a folder, s3://bucket/prefix or gs://bucket/prefix")
     if "://" in text and not text.startswith("file://"):
         return Destination.parse(text).uri
-    return os.path.realpath(os.path.expanduser(text.removeprefix("file://")))
+    folder = os.path.realpath(os.path.expanduser(text.removeprefix("file://")))
+    if os.path.isfile(folder):
+        raise SettingsError(f"the destination {folder} is a file; give a folder")
+    return folder
 
 
 def render_settings(
@@ -98,12 +101,16 @@ def render_settings(
 ) -> RenderSettings:
     """Check these paths, relative ones under ``base``, before a mistake in one can dead-letter every job."""
     folder = None if templates is None else (base / os.path.expanduser(templates)).resolve()
-    if folder and not folder.is_dir():
-        raise SettingsError(f"the templates folder {folder} does not exist; correct its path")
+    if folder and not os.path.isdir(folder):
+        raise SettingsError(f"the templates folder {folder} does not exist or cannot be read; correct its path")
     files = [(base / os.path.expanduser(font)).resolve() for font in fonts]
     for file in files:
-        if not file.is_file():
-            raise SettingsError(f"the font {file} does not exist; correct its path")
+        from airflow_nextpdf_stream.render.fonts import font
+
+        try:
+            font(file).face  # noqa: B018
+        except RenderError as error:
+            raise SettingsError(str(error)) from None
     return RenderSettings(templates=str(folder) if folder else None, fonts=tuple(map(str, files)))
 
 
@@ -134,8 +141,10 @@ def bucket_reader(scheme: str, clients: Clients) -> BucketReader:
     return S3Reader(clients(scheme)) if scheme == "s3" else GcsReader(clients(scheme))
 
 
-def licensed_watermark(watermark: str | None, public_key: str | None, license: str | None) -> str | None:  # noqa: A002
+def licensed_watermark(watermark: str | None, public_key: str | None = None, token: str | None = None) -> str | None:
     """The watermark of a run. A deployment enforces licences by configuring a public key, as PEM text or its file."""
+    public_key = public_key or os.environ.get("NEXTPDF_STREAM_LICENSE_PUBLIC_KEY")
+    token = token or os.environ.get("NEXTPDF_STREAM_LICENSE")
     if not public_key:
         return watermark
     from airflow_nextpdf_stream.render.licensing import EntitlementEvaluator
@@ -144,4 +153,4 @@ def licensed_watermark(watermark: str | None, public_key: str | None, license: s
         pem = public_key if "-----BEGIN" in public_key else Path(public_key).read_bytes()
     except OSError as error:
         raise SettingsError(f"the public key for licences is neither PEM text nor a file: {error.strerror}") from None
-    return both_watermarks(EntitlementEvaluator(pem).watermark_for(license, SystemClock().now()), watermark)
+    return both_watermarks(EntitlementEvaluator(pem).watermark_for(token, SystemClock().now()), watermark)

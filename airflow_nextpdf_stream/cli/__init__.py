@@ -40,6 +40,6 @@ def main() -> None:
     own_log.setLevel(logging.INFO)
     try:
         app(prog_name="nextpdf-stream")
-    except NextPdfStreamError as error:
+    except (NextPdfStreamError, OSError) as error:
         complain(f"error: {error}")
         sys.exit(Exit.USAGE if isinstance(error, SettingsError) else Exit.STOPPED)

@@ -97,7 +97,7 @@ def run(
         destination=destination,
         locale=locale,
         overwrite=overwrite,
-        watermark=_licensed(watermark),
+        watermark=assembly.licensed_watermark(watermark),
         shard=Shard.parse(shard),
         retry_dead_letters=retry_dead_letters,
         emit_skipped_completions=emit_skipped,
@@ -155,7 +155,7 @@ def preview(
     if file.suffix.lower() not in (".pdf", ".png"):
         raise SettingsError(f"{file} is neither a .pdf nor a .png; rename it")
     rows, locale = _rows(template, data, locale, output=output or (template and file.name), password=password)
-    config = StreamProcessorConfig("preview", locale=locale, watermark=_licensed(watermark))
+    config = StreamProcessorConfig("preview", locale=locale, watermark=assembly.licensed_watermark(watermark))
     reading = SourceOptions(rows=rows, format=kind, encoding=encoding, delimiter=delimiter)
     records = read_source(source, reading, partial(assembly.bucket_reader, clients=sdk_client))
     record = next(islice(records, row - 1, None), None)
@@ -208,11 +208,6 @@ def _rows(
     if template is None or "output" not in given:
         raise SettingsError("to take each record as a job's data, give both --template and --output")
     return RowMapping(template=template, **given), locale
-
-
-def _licensed(watermark: str | None) -> str | None:
-    key, token = os.environ.get("NEXTPDF_STREAM_LICENSE_PUBLIC_KEY"), os.environ.get("NEXTPDF_STREAM_LICENSE")
-    return assembly.licensed_watermark(watermark, key, token)
 
 
 def _json_object(name: str, text: bytes) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The settings of one run."""
 
 import hashlib
+import os
 from typing import NamedTuple, Self
 
 import msgspec
@@ -55,7 +56,7 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     crash_safe: bool = True
     emit_skipped_completions: bool = False
     retry_dead_letters: bool = False
-    destination: str | None = None
+    destination: str | os.PathLike[str] | None = None
     """A bucket URI or a folder's absolute path. Without it, each ``output`` is a full bucket URI."""
     locale: str | None = None
     """For jobs that name none. Without any, documents are written as ``en-US`` and ambiguous input is refused."""

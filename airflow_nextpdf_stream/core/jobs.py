@@ -83,8 +83,12 @@ class JobReader:
             for offset, record in enumerate(self._records, 1):
                 if isinstance(record, SourceRecord):
                     job = self._job(offset, record.where, record.content)
-                else:
+                elif isinstance(record, RenderManifest):
                     job = self._job(offset, f"job {offset}", record)
+                else:
+                    raise SettingsError(
+                        f"job {offset} is a {type(record).__name__}; pass such jobs through read_source"
+                    )
                 self.last_offset = offset
                 if job:
                     yield job

@@ -42,6 +42,8 @@ class RenderManifest(
     def __post_init__(self) -> None:
         if (self.template is None) == (self.html is None):
             raise RenderManifestError("a job needs either 'template' or 'html', and not both")
+        if self.html is not None and not self.html.strip():
+            raise RenderManifestError("'html' is empty, and would give a blank page")
         if self.password == "":
             raise RenderManifestError("'password' is empty; leave it out to publish the document unencrypted")
         if self.idempotency_key is not None and not is_label(self.idempotency_key):

@@ -109,9 +109,9 @@ class DocumentJobStreamProcessor:
             committer.sweep(destination)
         if summary.source_read and summary.source_read == summary.fast_forwarded_by_checkpoint:
             log.info(
-                "Run %s had finished these jobs already, so nothing was rendered, written or announced."
-                " To replace published documents, set overwrite.",
+                "Run %s had finished these jobs already, so nothing was rendered, written or announced.%s",
                 config.run_id,
+                "" if config.overwrite else " To replace published documents, set overwrite.",
             )
         return summary
 

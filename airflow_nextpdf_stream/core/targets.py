@@ -1,5 +1,6 @@
 """Where documents go, and which keys are refused before any storage call."""
 
+import os
 import re
 from typing import Self
 
@@ -12,7 +13,7 @@ RESERVED_PREFIX = ".nextpdf-stream"
 """Starts the names of the product's own objects in a destination: the staging folder and the bucket probe."""
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:]")
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
+URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
 
 
 class OutputObjectKey(msgspec.Struct, frozen=True):
@@ -42,9 +43,12 @@ class Destination(msgspec.Struct, frozen=True):
     """Empty, or a key that ends in a slash."""
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, location: str | os.PathLike[str]) -> Self:
         """Read ``s3://bucket/prefix``, ``gs://bucket/prefix``, ``file:///folder`` or ``/folder``."""
-        match = _URI.fullmatch(text)
+        text = os.fspath(location)
+        if text.encode(errors="replace").decode() != text:
+            raise SettingsError(f"the destination {text!r} is not valid UTF-8; rename it")
+        match = URI.fullmatch(text)
         scheme, rest = (match[1].lower(), match[2]) if match else ("file", text)
         if scheme == "file":
             if not rest.startswith("/"):

@@ -1,5 +1,6 @@
 """Messages between the pool and a worker, on a socket of their own: what a template prints cannot get in."""
 
+import os
 import socket
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ class Channel:
         self._reader = connection.makefile("rb", _BUFFER_BYTES)
 
     def send(self, message: object) -> None:
-        body = msgspec.msgpack.encode(message)
+        body = msgspec.msgpack.encode(message, enc_hook=os.fspath)
         self._socket.sendall(len(body).to_bytes(8) + body)
 
     def receive(self, kind: type[_Message]) -> _Message:

@@ -101,7 +101,7 @@ class ProcessPoolRenderEngine(RenderEngine):
 
     def _drive(self, number: int) -> None:
         # The worker starts while the run is still being set up. If it cannot, its first job finds that out.
-        with suppress(OSError, StreamProcessorError):
+        with suppress(StreamProcessorError, OSError):
             self._process(number)
         while share := self._take_share():
             try:

@@ -41,9 +41,9 @@ class WorkerProcess:
                 # Its own group: Ctrl-C is for the main process, and one signal ends what a template started too.
                 process_group=0,
             )
-        except BaseException:
+        except OSError as error:
             self._channel.close()
-            raise
+            raise WorkerStartError(f"a render worker could not start: {error}") from None
         finally:
             theirs.close()
 

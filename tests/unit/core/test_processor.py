@@ -366,3 +366,8 @@ def test_settings_have_the_documented_defaults():
     config = StreamProcessorConfig("nightly")
     assert config == StreamProcessorConfig("nightly", 32, 100, True, False, False)
     assert RetryPolicy() == RetryPolicy(3, 200, 5000)
+
+
+def test_jobs_of_another_type_are_refused(bench):
+    with pytest.raises(ValueError, match="job 1 is a dict"):
+        bench.run([{"output": "a.pdf"}])

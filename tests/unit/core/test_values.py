@@ -96,7 +96,7 @@ def test_no_output_leaves_the_destination(output):
     assert OutputObjectKey.from_uri(uri).uri == uri
 
 
-@pytest.mark.parametrize("text", ["s3://", "s3:///a", "s3://key:secret@docs", "s3://docs/../a", "out"])
+@pytest.mark.parametrize("text", ["s3://", "s3:///a", "s3://key:secret@docs", "s3://docs/../a", "out", "/\udce9"])
 def test_wrong_destinations(text):
     with pytest.raises(SettingsError) as refusal:
         Destination.parse(text)
@@ -109,3 +109,8 @@ def test_lanes_are_pinned_because_stored_checkpoints_depend_on_them():
 
 def test_control_characters_are_shown():
     assert one_line("é\x1b[2J\n한") == "é\\x1b[2J\\n한"
+
+
+def test_empty_html_is_invalid():
+    with pytest.raises(RenderManifestError, match="blank page"):
+        RenderManifest(output="a.pdf", html=" ")

@@ -20,7 +20,7 @@ from tests.support.streams import wait_for
 
 @pytest.fixture
 def settings(project):
-    return RenderSettings(templates=str(project.folder / "templates"))
+    return RenderSettings(templates=project.folder / "templates")
 
 
 def requests(*data):
@@ -86,8 +86,9 @@ def test_a_small_batch_spreads_over_the_workers_and_close_ends_them_mid_render(s
     assert [is_gone(int(note.read_text())) for note in notes] == [True, True]
 
 
-def test_a_worker_that_cannot_start_stops_the_run(settings, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "false")
+@pytest.mark.parametrize("interpreter", ["false", "/absent"])
+def test_a_worker_that_cannot_start_stops_the_run(settings, monkeypatch, interpreter):
+    monkeypatch.setattr(sys, "executable", interpreter)
     with ProcessPoolRenderEngine(settings, 1) as pool, pytest.raises(StreamProcessorError, match="could not start"):
         render(pool, {})
 
