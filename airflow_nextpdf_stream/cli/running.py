@@ -166,7 +166,7 @@ def preview(
         raise typer.Exit(Exit.DIFFERENCES)
     manifest = msgspec.structs.replace(record.content, locale=config.locale_of(record.content))
     with ProcessPoolRenderEngine(assembly.render_settings(templates, fonts or ()), 1, timeout, memory) as engine:
-        [result] = engine.render_batch([RenderRequest(row, manifest, config.watermark)])
+        [result] = engine.render_batch([RenderRequest(row, manifest, config.watermark, record.from_spreadsheet)])
     if result.error_code:
         complain(f"{result.error_code} {record.where}: {result.error_message}")
         raise typer.Exit(Exit.DIFFERENCES)

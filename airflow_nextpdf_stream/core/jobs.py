@@ -51,6 +51,7 @@ class RefusedJob(Job, kw_only=True):
 
 class ValidJob(Job, kw_only=True):
     manifest: RenderManifest
+    from_spreadsheet: bool
     locale: str | None
     overwrite: bool
     destination: Destination
@@ -81,14 +82,11 @@ class JobReader:
         """Ends early if the source breaks off, so that the jobs read so far are finished before the run stops."""
         try:
             for offset, record in enumerate(self._records, 1):
-                if isinstance(record, SourceRecord):
-                    job = self._job(offset, record.where, record.content)
-                elif isinstance(record, RenderManifest):
-                    job = self._job(offset, f"job {offset}", record)
-                else:
-                    raise SettingsError(
-                        f"job {offset} is a {type(record).__name__}; pass such jobs through read_source"
-                    )
+                if not isinstance(record, (SourceRecord, RenderManifest)):
+                    raise SettingsError(f"job {offset} is a {type(record).__name__}; pass it through read_source")
+                job = self._job(
+                    offset, record if isinstance(record, SourceRecord) else SourceRecord(record, f"job {offset}")
+                )
                 self.last_offset = offset
                 if job:
                     yield job
@@ -103,7 +101,8 @@ class JobReader:
                 f"the source broke off after job {self.last_offset}: {self._failure!r}"
             ) from self._failure
 
-    def _job(self, offset: int, where: str, content: RenderManifest | InvalidRecord) -> Job | None:
+    def _job(self, offset: int, record: SourceRecord) -> Job | None:
+        content, where = record.content, record.where
         if isinstance(content, InvalidRecord):
             return self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
         job_id = _printable(content.output if content.job_id is None else str(content.job_id))
@@ -138,6 +137,7 @@ class JobReader:
             fingerprint=self._chain(lane, f"{offset} {derived} {overwrite} {content.idempotency_key or ''}"),
             metadata=content.metadata,
             manifest=content,
+            from_spreadsheet=record.from_spreadsheet,
             locale=locale,
             overwrite=overwrite,
             destination=destination,

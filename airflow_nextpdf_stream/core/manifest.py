@@ -93,6 +93,8 @@ class SourceRecord(msgspec.Struct, frozen=True):
 
     content: RenderManifest | InvalidRecord
     where: str
+    from_spreadsheet: bool = False
+    """Its numbers are spelled by a person's habit and not by a program, so ``1.200`` may mean twelve hundred."""
 
 
 def is_label(text: str) -> bool:

@@ -17,6 +17,7 @@ class RenderRequest(msgspec.Struct, frozen=True):
     offset: int
     manifest: RenderManifest
     watermark: str | None = None
+    from_spreadsheet: bool = False
 
 
 class RenderResult(msgspec.Struct, frozen=True):

@@ -158,9 +158,7 @@ class DocumentStreamOperator(LedgerOperator):
         date = dag_run.logical_date and dag_run.logical_date.astimezone(UTC).isoformat()
         default_run_id = f"{self.dag_id}/{name}/{dag_run.partition_key or date or dag_run.run_id}"
         rows, locale = inputs.row_mapping(self.rows, context, self.locale, **self.patterns)
-        licensing = [
-            setting(it) or os.environ.get(f"NEXTPDF_STREAM_{it.upper()}") for it in ("license_public_key", "license")
-        ]
+        licensing = setting("license_public_key"), setting("license")
         config = StreamProcessorConfig(
             default_run_id if self.stream_run_id is None else str(self.stream_run_id),
             destination=assembly.absolute_destination(_absolute(str(self.destination))),

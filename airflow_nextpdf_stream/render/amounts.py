@@ -9,6 +9,7 @@ from typing import Any
 
 from babel import numbers
 
+from airflow_nextpdf_stream.render import current
 from airflow_nextpdf_stream.render.fields import Absent, BadValueError, shown
 from airflow_nextpdf_stream.render.locales import cldr, job_locale
 
@@ -96,6 +97,8 @@ def _settle(text: str, digits: str, separator: str) -> str:
     decimal, group = _symbols(locale)
     whole, fraction = digits.replace(separator, ""), digits.replace(separator, ".")
     problem = f"{shown(text)} could mean {whole} or {whole[:-3]} and {whole[-3:]} thousandths"
+    if not locale and separator == "." and not current.from_spreadsheet.get():
+        return fraction
     if not locale or (separator == "," and "," not in (decimal, group)):
         raise BadValueError(problem, text, "set `locale` to that of the data, such as en-US or de-DE")
     if separator == ".":

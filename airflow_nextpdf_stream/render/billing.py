@@ -10,6 +10,8 @@ from airflow_nextpdf_stream.render.amounts import EXACT, Number, minor_unit, rou
 from airflow_nextpdf_stream.render.fields import Absent, BadValueError, field, shown
 from airflow_nextpdf_stream.render.values import to_text
 
+_NO_AMOUNT = (type(None), bool)
+
 
 def invoice_totals(lines: Any, currency: Any, tax_rate: Any = None) -> dict[str, Any]:
     """Round each line half up to the currency's minor unit, then tax once per rate."""
@@ -17,11 +19,14 @@ def invoice_totals(lines: Any, currency: Any, tax_rate: Any = None) -> dict[str,
     default_rate = _rate(tax_rate)
     add, multiply, quantize = EXACT.add, EXACT.multiply, EXACT.quantize
     zero = quantize(0, unit)
+    if lines is None:
+        # What SQL gives for an aggregate over no rows. An invoice for nothing would take the real one's key.
+        raise RenderError("the field 'lines' is null; give the invoice's lines, or [] if it is meant to have none")
     bases: dict[Number | None, Decimal] = {}
     priced = []
     for index, line in enumerate(_records(lines, "lines")):
         quantity, price = line.get("quantity"), line.get("price")
-        if quantity is None or price is None:
+        if type(quantity) in _NO_AMOUNT or type(price) in _NO_AMOUNT:
             quantity, price = (_required(line, name, f"lines[{index}]") for name in ("quantity", "price"))
         amount = quantize(multiply(to_number(quantity), to_number(price)), unit)
         # Three fields are the description, the quantity and the price, and most lines have no more.
@@ -94,6 +99,8 @@ def _required(record: Mapping[str, Any], name: str, path: str) -> Any:
     value = field(record, name, f"{path}.{name}")
     if value is None:
         raise RenderError(f"the field '{path}.{name}' is empty; it needs a number")
+    if isinstance(value, bool):
+        raise RenderError(f"the field '{path}.{name}' is {str(value).lower()}; it needs a number")
     return value
 
 

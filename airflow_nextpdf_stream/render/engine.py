@@ -18,14 +18,15 @@ class Order(msgspec.Struct, array_like=True):
     offset: int
     manifest: bytes
     watermark: str | None
+    from_spreadsheet: bool
 
     @staticmethod
     def of(request: RenderRequest) -> "Order":
-        return Order(request.offset, encode_json(request.manifest), request.watermark)
+        return Order(request.offset, encode_json(request.manifest), request.watermark, request.from_spreadsheet)
 
     def fill(self, renderer: Renderer) -> RenderResult:
         try:
-            pdf = renderer.render(RenderManifest.from_json(self.manifest), self.watermark)
+            pdf = renderer.render(RenderManifest.from_json(self.manifest), self.watermark, self.from_spreadsheet)
         except JobError as error:
             message = str(error).encode(errors="replace").decode()
             return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)

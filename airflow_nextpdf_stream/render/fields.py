@@ -8,6 +8,7 @@ from jinja2 import StrictUndefined, UndefinedError
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.names import spellings
+from airflow_nextpdf_stream.render import current
 
 
 class Absent(StrictUndefined):
@@ -79,7 +80,7 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
 
 def shown(value: object) -> str:
     """A value as an error message quotes it."""
-    text = str(value)
+    text = current.masked(str(value))
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 

@@ -1,7 +1,6 @@
 """The fonts that every kind of template draws with, in the order in which they are tried. None comes from the host."""
 
 import unicodedata
-from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,7 +26,6 @@ _IGNORABLE = (
     (0xE0000, 0xE01EF),
 )  # fmt: skip
 INVISIBLE = frozenset(chr(code) for first, last in _IGNORABLE for code in range(first, last + 1))
-_SPACING = frozenset("\t\n\v\f\r\x85\u2028\u2029")
 
 
 class Font:
@@ -107,14 +105,6 @@ def all_fonts(settings: RenderSettings) -> tuple[Font, ...]:
     """Every font of every style, once each, the regular list first."""
     styles = (font_list(settings, bold=bold, italic=italic) for italic in (False, True) for bold in (False, True))
     return tuple(dict.fromkeys(each for style in styles for each in style))
-
-
-def check_coverage(text: str, fonts: Iterable[Font], data: object = None) -> None:
-    """Raise ``MissingGlyphError`` for the first character that none of ``fonts`` has, naming its field in ``data``."""
-    fonts = tuple(fonts)
-    for character in dict.fromkeys(text):
-        if character not in INVISIBLE and character not in _SPACING and not any(f.has(character) for f in fonts):
-            raise MissingGlyphError(character).located(data)
 
 
 @cache

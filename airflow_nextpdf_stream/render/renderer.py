@@ -1,5 +1,6 @@
 """One job in, one finished PDF out: template, then watermark, then password."""
 
+import contextvars
 import os
 import traceback
 from collections.abc import Callable
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError, RenderError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.render import current
 from airflow_nextpdf_stream.render.catalog import KINDS, TemplateCatalog
+from airflow_nextpdf_stream.render.fields import BadValueError
 from airflow_nextpdf_stream.render.settings import RenderSettings, Template
 
 if TYPE_CHECKING:
@@ -30,8 +33,14 @@ class Renderer:
         # Names come from job data, so there is no end to them.
         self._template = lru_cache(maxsize=4096)(self._find)
 
-    def render(self, manifest: RenderManifest, watermark: str | None = None) -> bytes:
+    def render(self, manifest: RenderManifest, watermark: str | None = None, from_spreadsheet: bool = False) -> bytes:
         """The job's document, or ``RenderError`` or ``BrandingError``."""
+        job = contextvars.copy_context()
+        job.run(current.password.set, manifest.password)
+        job.run(current.from_spreadsheet.set, from_spreadsheet)
+        return job.run(self._render, manifest, watermark)
+
+    def _render(self, manifest: RenderManifest, watermark: str | None) -> bytes:
         try:
             data = manifest.data if manifest.html is None else {"html": manifest.html}
             pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or ""), manifest)
@@ -48,10 +57,13 @@ class Renderer:
                 raise
             kind = BrandingError if isinstance(error, BrandingError) else RenderError
             message = self._describe(error, manifest.template)
+            # Such an error has masked the value that it quotes. Stars in its fixed advice would give a password away.
+            if not isinstance(error.__cause__ or error, BadValueError):
+                message = current.masked(message)
         else:
             return pdf
         # Raised out here, so that the error holds no reference to its cause, which may quote the password.
-        raise kind((message.replace(manifest.password, "***") if manifest.password else message)[:_MAX_MESSAGE])
+        raise kind(message[:_MAX_MESSAGE])
 
     @cached_property
     def _applicator(self) -> "WatermarkApplicator":

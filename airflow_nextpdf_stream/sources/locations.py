@@ -10,9 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.core.targets import URI
 from airflow_nextpdf_stream.sources.buckets import BucketReader, ObjectFile
 
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -23,7 +23,7 @@ class SourceFile(NamedTuple):
 
 def locate(source: str, buckets: Callable[[str], BucketReader] | None) -> list[SourceFile]:
     """At least one file, in name order. A name that exists is taken as it is, even if it looks like a glob."""
-    match = _URI.fullmatch(source)
+    match = URI.fullmatch(source)
     scheme, rest = (match[1].lower(), match[2]) if match else ("file", source)
     if scheme == "file":
         files = _local(os.path.expanduser(rest))

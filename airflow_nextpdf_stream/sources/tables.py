@@ -63,7 +63,7 @@ def read_csv(pieces: Iterator[str], name: str, parser: RecordParser, options: So
         else:
             content = _content(cells, header, parser, feed.text)
         if content is not None:
-            yield SourceRecord(content, where)
+            yield SourceRecord(content, where, from_spreadsheet=True)
 
 
 def _content(cells: list[str], header: _Header, parser: RecordParser, text: str) -> Content | None:

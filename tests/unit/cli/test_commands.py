@@ -199,3 +199,16 @@ def test_an_ambiguous_date_waits_for_a_locale_and_any_spelling_of_a_header_is_re
 
     text = pypdf.PdfReader(project.folder / "out/1.pdf").pages[0].extract_text()
     assert ("1 February 2026" in text, "Treasurer" in text) == (True, True)
+
+
+def test_a_point_before_three_digits_is_in_doubt_in_a_spreadsheet_alone(project):
+    (project.folder / "templates/sum.yaml").write_text('body:\n  - text: "{{ count * 2 }}"\n')
+    (project.folder / "rows.csv").write_text("id;count\n1;1.200\n")
+    (project.folder / "rows.jsonl").write_text('{"id": "1", "count": "1.200"}')
+    preview = ("--templates", "templates", "--template", "sum", "-o", "a.pdf")
+
+    assert "set `locale`" in project.call("preview", "rows.csv", *preview, status=3).stderr
+    project.run("--template", "sum", "--output", "{id}.pdf", source="rows.csv", status=3)
+    project.run("--template", "sum", "--output", "{id}.pdf", source="rows.jsonl")
+
+    assert pypdf.PdfReader(project.folder / "out/1.pdf").pages[0].extract_text().strip() == "2.400"

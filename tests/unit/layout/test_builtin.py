@@ -104,6 +104,7 @@ def test_a_german_invoice():
     ("line", "fields", "message"),
     [
         ((1, None, {}), {}, r"'lines\[0\].price' is empty"),
+        ((True, 1, {}), {}, r"'lines\[0\].quantity' is true"),
         ((1, "abc", {}), {}, r"'abc' is not a number in lines\[0\].price"),
         ((1, 1, {}), {"taxRate": 19}, "the tax rate '19' is not a fraction in taxRate"),
         ((1, 1, {}), {"bank": {"iban": "DE89370400440532013001"}}, "not a valid IBAN in bank.iban"),

@@ -39,10 +39,8 @@ def test_a_spreadsheets_day_number_is_named():
         show("{{ due | date }}", due="46206")
 
 
-def test_a_point_before_three_digits_needs_a_locale():
-    with pytest.raises(RenderError, match=r"could mean 1200 or 1 and 200 thousandths in count; set `locale`"):
-        show("{{ count * 2 }}", count="1.200")
-    assert show("{{ count * 2 }}", "en-US", count="1.200") == "2.400"
+def test_a_point_before_three_digits_is_a_decimal_point_outside_spreadsheets():
+    assert show("{{ count * 2 }}", count="1.200") == "2.400"
 
 
 @pytest.mark.parametrize(

@@ -225,10 +225,3 @@ def test_a_font_of_the_template_falls_back_and_is_emboldened(tmp_path):
     assert b"+SpaceMono-Bold" in bold
     dark = [sum(picture(pdf, scale=4).crop((0, 0, 310, 400)).convert("L").histogram()[:128]) for pdf in (regular, bold)]
     assert dark[1] > 1.2 * dark[0]
-
-
-def test_check_coverage_names_the_field():
-    listed = fonts.font_list(RenderSettings())
-    fonts.check_coverage("a\n\u200d한ب", listed)
-    with pytest.raises(RenderError, match=r"'😀' \(U\+1F600\) in lines\[1\].text"):
-        fonts.check_coverage("a😀", listed, {"lines": [{"text": "a"}, {"text": "b😀"}]})

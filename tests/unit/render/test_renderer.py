@@ -94,3 +94,18 @@ def test_without_its_library_a_template_names_the_extra(tmp_path, monkeypatch, m
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(RenderError, match=rf"install airflow-nextpdf-stream\[{extra}\]"):
         renderer(write(tmp_path, {"a.html": "", "a.typ": ""})).render(manifest)
+
+
+@pytest.mark.parametrize(
+    ("password", "date", "quoted"), [("2026", "x", "'x'"), ("pa\\ss", "pa\\ss", "'***'"), ("p" * 99, "p" * 99, "'***'")]
+)
+def test_a_message_neither_quotes_the_password_nor_points_at_it(tmp_path, password, date, quoted):
+    with pytest.raises(RenderError) as caught:
+        render(tmp_path, "certificate", data={"name": "A", "date": date}, password=password)
+    assert f"{quoted} is not a date" in str(caught.value)
+    assert "2026-07-03" in str(caught.value)
+
+
+def test_null_lines_are_no_invoice(tmp_path):
+    with pytest.raises(RenderError, match="'lines' is null"):
+        render(tmp_path, "invoice", data={"currency": "EUR", "lines": None})
