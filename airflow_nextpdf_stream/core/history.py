@@ -52,8 +52,10 @@ class History:
             self._next = None
 
     def _is_reopened(self, job: Job) -> bool:
-        output = self._state.outputs([job.uri]).get(job.uri) if isinstance(job, ValidJob) else None
-        return output is not None and output.missing and output.key == job.key
+        if not isinstance(job, ValidJob):
+            return False
+        output = self._state.outputs([job.uri]).get(job.uri)
+        return output is not None and output.missing and job.is_done_by(output.key)
 
     def _pages(self) -> Iterator[Covered]:
         after = 0

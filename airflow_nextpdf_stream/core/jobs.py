@@ -24,6 +24,9 @@ from airflow_nextpdf_stream.core.manifest import (
 )
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
+_WORK_DIGITS = 40
+"""An ``overwrite`` job's derived key has this many digits of its work's digest, and the rest of its template's."""
+
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
@@ -57,6 +60,12 @@ class ValidJob(Job, kw_only=True):
     destination: Destination
     target: OutputObjectKey
     uri: str
+
+    def is_done_by(self, key: str) -> bool:
+        """Whether a document committed under that key is this job's. Without ``overwrite``, any template's will do."""
+        if self.overwrite or self.manifest.idempotency_key is not None:
+            return key == self.key
+        return key[:_WORK_DIGITS] == self.key[:_WORK_DIGITS]
 
 
 class JobReader:
@@ -124,10 +133,9 @@ class JobReader:
             return self._refused(offset, where, job_id, key, error, content.metadata, lane)
 
         overwrite = self._config.overwrite if content.overwrite is None else content.overwrite
-        digest = hashlib.sha256(work)
-        if overwrite:
-            digest.update(self._template_fingerprint(content).encode())
-        derived = digest.hexdigest()
+        derived = hashlib.sha256(work).hexdigest()
+        if overwrite and (files := self._template_fingerprint(content)):
+            derived = derived[:_WORK_DIGITS] + hashlib.sha256(files.encode()).hexdigest()[_WORK_DIGITS:]
         return ValidJob(
             offset=offset,
             where=where,

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -102,6 +102,16 @@ class Journal:
             )
             self._expire(recorded.duplicates)
             intents = recorded.rivals
+
+    def look_up(self, uris: Collection[str]) -> dict[str, Output]:
+        """The ledger at these taken keys. An object that was reopened as missing may be back, as after an outage."""
+        outputs = self._state.outputs(uris)
+        if missing := [output for output in outputs.values() if output.missing]:
+            digests = self._committer.sha_of_all([OutputObjectKey.from_uri(output.uri) for output in missing])
+            back = [output for output, digest in zip(missing, digests, strict=True) if digest == output.sha256]
+            self._state.set_missing(back, False)
+            outputs |= {output.uri: output._replace(missing=False) for output in back}
+        return outputs
 
     def _landed(self, intents: Sequence[Outcome]) -> list[Outcome]:
         digests = self._committer.sha_of_all([OutputObjectKey.from_uri(intent.document.uri) for intent in intents])

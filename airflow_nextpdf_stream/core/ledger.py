@@ -7,6 +7,9 @@ import msgspec
 from airflow_nextpdf_stream.core.config import Shard
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent, JobTerminalStatus, event_id
 
+OVERTAKEN = -1
+"""In place of the revision that a failed ``overwrite`` saw: a later line has found its own document there."""
+
 
 class Writer(msgspec.Struct, frozen=True):
     """One start of one shard. It may write until a later start takes its place."""
@@ -27,7 +30,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     key: str
     named: bool = False
     """The key is the caller's own, so it does not depend on the output."""
-    overwrite: bool = False
+    overwrite: str | None = None
+    """The output's URI, if the job may replace what is there."""
     metadata: dict[str, Any] | None = None
     status: JobTerminalStatus
     attempts: int = 0

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.errors import ErrorCode, JobError
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalStatus
 from airflow_nextpdf_stream.core.jobs import Job, ValidJob
-from airflow_nextpdf_stream.core.ledger import Outcome, Output
+from airflow_nextpdf_stream.core.ledger import OVERTAKEN, Outcome, Output
 from airflow_nextpdf_stream.core.ports import StateStore
 from airflow_nextpdf_stream.core.rendering import Rendered
 
@@ -28,7 +28,7 @@ class Rules:
         replaced = self._state.replaced(others) if others else set()
         done = {}
         for job, output in taken:
-            if job.key == output.key and not output.missing:
+            if job.is_done_by(output.key) and not output.missing:
                 done[job.offset] = self._committed_earlier(job, output)
             elif (job.uri, job.key) in replaced or self._overtaken(job, output):
                 done[job.offset] = self.skipped(job)
@@ -73,7 +73,7 @@ class Rules:
         """Whether trying this dead letter again would put an older document over a newer one."""
         if not job.overwrite or job.failed_at_revision is None or output.revision <= job.failed_at_revision:
             return False
-        return output.run_id != self._run_id or output.offset > job.offset
+        return job.failed_at_revision == OVERTAKEN or output.run_id != self._run_id or output.offset > job.offset
 
     def _outcome(self, job: Job, status: JobTerminalStatus, **details: Any) -> Outcome:
         return Outcome(
@@ -84,7 +84,7 @@ class Rules:
             job_id=job.job_id,
             key=job.key,
             named=isinstance(job, ValidJob) and job.manifest.idempotency_key is not None,
-            overwrite=isinstance(job, ValidJob) and job.overwrite,
+            overwrite=job.uri if isinstance(job, ValidJob) and job.overwrite else None,
             metadata=job.metadata,
             status=status,
             **details,

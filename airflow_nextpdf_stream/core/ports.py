@@ -126,8 +126,8 @@ class StateStore(Protocol):
 
     def all_outputs(self, run_id: str | None = None) -> Iterator[Output]: ...
 
-    def reopen(self, outputs: Sequence[Output]) -> None:
-        """Note that these objects are gone, so that the next run of their jobs publishes them again."""
+    def set_missing(self, outputs: Sequence[Output], missing: bool) -> None:
+        """Note that these objects are gone, so that the next run of their jobs publishes them again; or are back."""
 
 
 class Emitter(Protocol):

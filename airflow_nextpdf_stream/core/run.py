@@ -33,7 +33,9 @@ from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.turns import Turns
 
 _WINDOW_BYTES = 4 * 2**20
-"""A window closes early at this much job data, which bounds the memory of the windows under way."""
+"""A window closes early at this much job data."""
+_AHEAD_BYTES = 16 * 2**20
+"""No more job data than this is held back for overlap. Parsed, it can take twenty times the room."""
 _REPORT_EVERY = 1000
 
 
@@ -42,6 +44,7 @@ class Window:
     jobs: Sequence[Job]
     free: Sequence[ValidJob]
     """The jobs that have their URI to themselves."""
+    size: int = 0
     outputs: dict[str, Output] = field(default_factory=dict)
     rendering: Future[list[Rendered]] | None = None
     intents: list[tuple[ValidJob, Outcome]] = field(default_factory=list)
@@ -99,14 +102,14 @@ class Run:
             jobs.append(job)
             size += job.size
             if len(jobs) == self.config.window_size or size >= _WINDOW_BYTES:
-                yield self._open(jobs)
+                yield self._open(jobs, size)
                 jobs, size = [], 0
         if jobs:
-            yield self._open(jobs)
+            yield self._open(jobs, size)
 
-    def _open(self, jobs: list[Job]) -> Window:
+    def _open(self, jobs: list[Job], size: int) -> Window:
         self._tally["windows"] += 1
-        return Window(jobs, [job for job in jobs if isinstance(job, ValidJob) and self._turns.join(job)])
+        return Window(jobs, [job for job in jobs if isinstance(job, ValidJob) and self._turns.join(job)], size)
 
     def _render(self, window: Window) -> Window:
         """Step 1: skip the work that the ledger shows done, and start rendering the rest."""
@@ -127,6 +130,7 @@ class Run:
         documents = []
         for rendered in renders:
             job = rendered.job
+            job.manifest = replace(job.manifest, data={})  # Nothing needs it any more, and it can be large.
             if job.offset in window.outcomes:
                 continue
             outcome = self._rules.after_render(rendered, window.outputs.get(job.uri))
@@ -172,7 +176,7 @@ class Run:
         refused = {job.uri: intent.document for job, intent in conflicts}
         rivals = self.state.intents(refused)
         self.journal.settle([rival for rival in rivals if rival.document.sha256 != refused[rival.document.uri].sha256])
-        done = self._rules.before_render([job for job, _ in conflicts], self.state.outputs(refused))
+        done = self._rules.before_render([job for job, _ in conflicts], self.journal.look_up(refused))
         return {
             job.offset: replace(done[job.offset], abandoned=intent.document)
             for job, intent in conflicts
@@ -229,7 +233,7 @@ def _ahead(windows: Iterable[Window], depth: int) -> Iterator[Window]:
     started: deque[Window] = deque()
     for window in windows:
         started.append(window)
-        if len(started) > depth:
+        while len(started) > depth or sum(window.size for window in started) > _AHEAD_BYTES:
             yield started.popleft()
     while started:
         yield started.popleft()

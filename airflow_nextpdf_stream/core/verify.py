@@ -71,7 +71,7 @@ class Verification:
                 raise digest
         missing = [output for output in outputs if digests[output.uri] is None]
         if self._repair and missing:
-            self._state.reopen(missing)
+            self._state.set_missing(missing, True)
         for output in outputs:
             if digests[output.uri] is None:
                 yield Difference("missing", output.uri, output.run_id, output.offset, self._repair or output.missing)

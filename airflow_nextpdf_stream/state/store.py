@@ -97,8 +97,8 @@ class Ledger(ABC):
             yield from page
             uri = page[-1].uri
 
-    def reopen(self, outputs: Sequence[Output]) -> None:
-        self._write(writes.reopen, outputs)
+    def set_missing(self, outputs: Sequence[Output], missing: bool) -> None:
+        self._write(writes.set_missing, outputs, missing)
 
     # The relay's side; see core.outbox.Outbox.
 

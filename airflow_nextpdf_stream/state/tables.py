@@ -76,7 +76,9 @@ dead_letters = Table(
     Column("error_code", Text),
     Column("seen_revision", Integer),
     Column("event", Text),
+    Column("overwrite", _Key),
     Index("nextpdf_dead_letters_by_code", "run", "error_code", "source_offset"),
+    Index("nextpdf_dead_letters_by_output", "run", "overwrite"),
 )
 
 intents = Table(

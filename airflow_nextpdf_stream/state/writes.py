@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, case, delete, exists, insert, sele
 
 from airflow_nextpdf_stream.core.errors import FencedError
 from airflow_nextpdf_stream.core.events import JobTerminalEvent, JobTerminalStatus
-from airflow_nextpdf_stream.core.ledger import Outcome, Output, Progress, Recorded, Writer
+from airflow_nextpdf_stream.core.ledger import OVERTAKEN, Outcome, Output, Progress, Recorded, Writer
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.state import bulk, reads
 from airflow_nextpdf_stream.state import tables as t
@@ -49,6 +49,8 @@ _LETTER = tuple(t.dead_letters.primary_key)
 _LETTERS = select(*_LETTER, t.dead_letters.c.work_key).where(
     t.dead_letters.c.run == bindparam("of"), t.dead_letters.c.source_offset.between(bindparam("low"), bindparam("high"))
 )
+_FAILED_OVERWRITES = select(*_LETTER, t.dead_letters.c.overwrite)
+_OVERTAKE = update(t.dead_letters).values(seen_revision=OVERTAKEN)
 _UNCOVER = delete(t.covered).where(
     t.covered.c.run == bindparam("of"),
     t.covered.c.lane % bindparam("total") == bindparam("number"),
@@ -141,9 +143,9 @@ def finish(db: Connection, writer: Writer, progress: Progress, at: str) -> None:
     db.execute(_DROP_UNCOVERED_LETTERS, ours)
 
 
-def reopen(db: Connection, outputs: Sequence[Output]) -> None:
-    gone = update(t.outputs).values(missing=True)
-    bulk.change(db, gone, (t.outputs.c.uri, t.outputs.c.revision), [(o.uri, o.revision) for o in outputs])
+def set_missing(db: Connection, outputs: Sequence[Output], missing: bool) -> None:
+    marked = update(t.outputs).values(missing=missing)
+    bulk.change(db, marked, (t.outputs.c.uri, t.outputs.c.revision), [(o.uri, o.revision) for o in outputs])
 
 
 def mark_delivered(db: Connection, event_ids: Sequence[str]) -> None:
@@ -272,14 +274,24 @@ def _file_dead_letters(db: Connection, run: int, outcomes: Sequence[Outcome], at
         place = (run, outcome.offset, outcome.lane)
         if outcome.status is JobTerminalStatus.DEAD_LETTERED:
             event = outcome.event(at)
-            rows.append((*place, outcome.key, outcome.error_code, outcome.seen_revision, event.to_json().decode()))
+            text = event.to_json().decode()
+            rows.append((*place, outcome.key, outcome.error_code, outcome.seen_revision, text, outcome.overwrite))
             if keys.get(place) != outcome.key:
                 events.append(event)
         elif place in keys:
             closed.append(place)
     bulk.put(db, t.dead_letters, rows, "replace")
     bulk.change(db, _DROP_LETTERS, _LETTER, closed)
+    _overtake(db, run, [o for o in outcomes if o.overwrite and o.status is JobTerminalStatus.SKIPPED])
     return events
+
+
+def _overtake(db: Connection, run: int, skips: Sequence[Outcome]) -> None:
+    """A skipped overwrite leaves no new revision, yet no retry of an earlier line may replace its document."""
+    last = {(run, skip.overwrite): skip.offset for skip in skips}
+    failures = bulk.find(db, _FAILED_OVERWRITES, (t.dead_letters.c.run, t.dead_letters.c.overwrite), last)
+    earlier = [(run, offset, lane) for _, offset, lane, uri in failures if offset < last[run, uri]]
+    bulk.change(db, _OVERTAKE, _LETTER, earlier)
 
 
 def _announce(db: Connection, runs: dict[str, int], events: list[JobTerminalEvent], recorded: Recorded) -> Recorded:

@@ -197,7 +197,7 @@ class StateStoreConformance:
     def test_reopening_holds_until_the_next_commit(self, store: Ledger) -> None:
         writer = start(store)
         save(store, writer, commit(1), commit(2))
-        store.reopen(list(store.all_outputs("nightly"))[1:])
+        store.set_missing(list(store.all_outputs("nightly"))[1:], True)
         assert store.reopened_lanes() == {2}
         assert save(store, writer, commit(2, seen=1)).events
         assert not store.reopened_lanes()

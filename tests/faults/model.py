@@ -44,7 +44,7 @@ class _Output:
 @dataclass
 class _Run:
     jobs: list = field(default_factory=list)
-    failures: dict = field(default_factory=dict)  # offset: (error code, commits at its output until then)
+    failures: dict = field(default_factory=dict)  # offset: (error code, commits at its output, or None once overtaken)
 
 
 class Model:
@@ -69,9 +69,12 @@ class Model:
                 if failure:
                     run.failures[offset] = failure
                 continue
-            overtaken = failure and job.overwrite and _by_others(self._commits(job)[failure[1] :], run_id, offset)
+            overtaken = failure and job.overwrite and self._overtaken(job, failure[1], run_id, offset)
             end = "skipped" if overtaken else self._take(run_id, offset, job, mended)
             if end == "skipped":
+                for line, (code, _) in run.failures.items():
+                    if job.overwrite and jobs[line - 1].output == job.output:
+                        run.failures[line] = (code, None)
                 own = [commit[:3] for commit in self._commits(job)[-1:]] == [(run_id, offset, job.work)]
                 if self._announce_skips and not own:
                     self.events.add(Event(run_id, offset, job.work, "skipped"))
@@ -107,7 +110,6 @@ class Model:
         self.events.add(commit)
         return "committed"
 
-
-def _by_others(commits, run_id, offset):
-    """Whether any of these commits is a later word than this line's: another run's, or a later line's."""
-    return any(commit.run_id != run_id or commit.offset > offset for commit in commits)
+    def _overtaken(self, job, seen, run_id, offset):
+        """Whether there is a later word than this line's: another run's commit, or a later line's document."""
+        return seen is None or any(it.run_id != run_id or it.offset > offset for it in self._commits(job)[seen:])

@@ -101,6 +101,23 @@ def test_a_dead_overwrite_whose_output_a_later_commit_has_taken_closes_as_skippe
     assert (bench.object("a.pdf"), bench.open_dead_letters()) == (pdf_of("new"), [])
 
 
+def test_a_dead_overwrite_does_not_replace_the_document_of_a_later_line_that_was_skipped(bench):
+    bench.run(replacing("new"), "earlier")
+    bench.engine.broken.add("old")
+    bench.run(replacing("old", "new"))
+    bench.engine.broken.clear()
+    assert bench.run(replacing("old", "new"), retry_dead_letters=True).skipped_by_idempotency == 1
+    assert (bench.object("a.pdf"), bench.open_dead_letters()) == (pdf_of("new"), [])
+
+
+def test_work_committed_with_overwrite_is_done_without_it_too(bench):
+    bench.engine.edition = " v1"
+    bench.run([A, B], overwrite=True)
+    bench.engine.salt = " encrypted anew"
+    bench.run([A, job("b.pdf", "changed")])
+    assert (bench.engine.rendered, bench.story()[2:]) == (["changed"], [(2, "SPEC-COMMIT-409")])
+
+
 def test_dead_overwrites_of_one_output_are_tried_again_in_order(bench):
     bench.engine.broken.update(("old", "new"))
     bench.run(replacing("old", "new"))
@@ -221,3 +238,11 @@ class TestVerify:
         self.differences(bench, repair=True)
         bench.run(replacing("old", "new"))
         assert bench.engine.rendered == ["new"]
+
+    def test_a_document_that_comes_back_after_a_repair_is_no_conflict(self, bench):
+        bench.run([A])
+        mounted, bench.client.objects = bench.client.objects, {}
+        self.differences(bench, repair=True)
+        bench.client.objects, bench.engine.salt = mounted, " encrypted anew"
+        assert bench.run([A]).skipped_by_idempotency == 1
+        assert (bench.state.reopened_lanes(), bench.state.intents()) == (set(), [])

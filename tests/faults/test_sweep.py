@@ -29,7 +29,7 @@ def repaired(empty_store, faults):
     world = World(empty_store(), Random(0), window_size=3)
     world.run("nightly", STREAM)
     world.bucket.objects.clear()
-    world.state.reopen(list(world.state.all_outputs()))
+    world.state.set_missing(list(world.state.all_outputs()), True)
     process = world.start("nightly", STREAM, faults)
     world.quiesce()
     world.run("nightly", STREAM)

@@ -337,6 +337,10 @@ class TestDerivedKey:
         spelled = '["s3://docs/a.pdf","t",null,{"lines":[1,null],"price":19.90,"text":"é"},"en-US",null,null]'
         assert self.key(bench) == digest(spelled.encode())
 
+    def test_with_overwrite_it_ends_in_the_digest_of_the_templates_files(self, bench):
+        bench.engine.edition = "files"
+        assert self.key(bench, overwrite=True) == self.key(bench)[:40] + digest(b"files")[40:]
+
     def test_it_ignores_order_spacing_labels_and_the_templates_files(self, bench):
         first = self.key(bench)
         bench.engine.edition = "2"
@@ -371,3 +375,15 @@ def test_settings_have_the_documented_defaults():
 def test_jobs_of_another_type_are_refused(bench):
     with pytest.raises(ValueError, match="job 1 is a dict"):
         bench.run([{"output": "a.pdf"}])
+
+
+def test_large_jobs_are_not_read_far_ahead_however_many_workers_there_are(bench):
+    bench.engine.concurrency, ballast, lead = 64, "x" * 2**23, []
+
+    def source():
+        for number in range(12):
+            lead.append(number - len(bench.engine.rendered))
+            yield job(f"{number}.pdf", data={"text": "a", "ballast": ballast})
+
+    assert bench.run(source()).commit_receipts == 12
+    assert max(lead) <= 2

@@ -39,7 +39,7 @@ def record(state):
     state.park(ids[1], "requeued later")
     state.requeue()
     state.park(ids[2], "too large")
-    state.reopen([output for output in state.all_outputs() if output.key == "named"])
+    state.set_missing([output for output in state.all_outputs() if output.key == "named"], True)
     bench.crash_before_barrier([job("e.pdf")], "unfinished")
     bench.client.objects.clear()
     bench.run([], "empty")

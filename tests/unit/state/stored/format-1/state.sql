@@ -22,9 +22,10 @@ CREATE TABLE nextpdf_dead_letters (
 	error_code TEXT, 
 	seen_revision INTEGER, 
 	event TEXT, 
+	overwrite TEXT, 
 	PRIMARY KEY (run, source_offset, lane)
 );
-INSERT INTO "nextpdf_dead_letters" VALUES(1,5,0,'bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d','OUTPUT-UNSAFE',0,'{"eventId":"nightly:5:bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d:dead_lettered","runId":"nightly","sourceOffset":5,"jobId":"../d.pdf","idempotencyKey":"bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d","status":"dead_lettered","errorCode":"OUTPUT-UNSAFE","errorMessage":"job 5 (../d.pdf): the output ''../d.pdf'' is empty, absolute or has ''..''; give a relative key","attempts":0,"occurredAt":"2026-07-03T02:00:00.000Z","metadata":null,"receipt":null}');
+INSERT INTO "nextpdf_dead_letters" VALUES(1,5,0,'bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d','OUTPUT-UNSAFE',0,'{"eventId":"nightly:5:bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d:dead_lettered","runId":"nightly","sourceOffset":5,"jobId":"../d.pdf","idempotencyKey":"bd434f4e662620c04c45f6dcf381a09e8e5c81d160b71f5f058373dbb4ee632d","status":"dead_lettered","errorCode":"OUTPUT-UNSAFE","errorMessage":"job 5 (../d.pdf): the output ''../d.pdf'' is empty, absolute or has ''..''; give a relative key","attempts":0,"occurredAt":"2026-07-03T02:00:00.000Z","metadata":null,"receipt":null}',NULL);
 CREATE TABLE nextpdf_events (
 	seq INTEGER NOT NULL, 
 	event_id TEXT, 
@@ -117,9 +118,10 @@ CREATE TABLE nextpdf_shards (
 	dead_lettered BIGINT, 
 	PRIMARY KEY (run, shard)
 );
-INSERT INTO "nextpdf_shards" VALUES(1,0,'9ac16eec0b715c5db998c42d','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',1,5,0,4,0,1);
-INSERT INTO "nextpdf_shards" VALUES(2,0,'37144a61b5b7d6ee957c7ae4','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',0,0,0,0,0,0);
-INSERT INTO "nextpdf_shards" VALUES(3,0,'6e798023a5336cb19d153bc2','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',1,0,0,0,0,0);
+INSERT INTO "nextpdf_shards" VALUES(1,0,'945c21802bfc47311ca34dfe','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',1,5,0,4,0,1);
+INSERT INTO "nextpdf_shards" VALUES(2,0,'6400a827ca485d14496cf121','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',0,0,0,0,0,0);
+INSERT INTO "nextpdf_shards" VALUES(3,0,'17985f3ecda7455ee17c6cc8','2026-07-03T02:00:00.000Z','2026-07-03T02:00:00.000Z',1,0,0,0,0,0);
+CREATE INDEX nextpdf_dead_letters_by_output ON nextpdf_dead_letters (run, overwrite);
 CREATE INDEX nextpdf_dead_letters_by_code ON nextpdf_dead_letters (run, error_code, source_offset);
 CREATE INDEX nextpdf_outputs_missing ON nextpdf_outputs (lane) WHERE missing;
 CREATE INDEX nextpdf_events_by_delivery ON nextpdf_events (delivery, seq);
