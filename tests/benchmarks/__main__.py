@@ -16,7 +16,8 @@ SECTIONS = {
     "costs": pipelines.costs,
     "operator": pipelines.operator,
     "features": features.features,
-    "history": history.history,
+    "stores": history.stores,
+    "memory": history.memory,
 }
 
 
@@ -31,9 +32,12 @@ def main():
     isolate()
     # As pip does when it installs, in case PYTHONDONTWRITEBYTECODE is set.
     compileall.compile_dir(ROOT / "airflow_nextpdf_stream", quiet=1)
+    scratch = tempfile.gettempdir()
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n", flush=True)
-        with tempfile.TemporaryDirectory(prefix="nextpdf-bench-") as folder:
+        with tempfile.TemporaryDirectory(prefix="nextpdf-bench-", dir=scratch) as folder:
+            # The filesystem store's caches go with the rest.
+            tempfile.tempdir = folder
             rows = SECTIONS[name](Bench(Path(folder), options.repeats, options.scale))
             header = next(rows)
             for row in (header, ["---"] * len(header)):

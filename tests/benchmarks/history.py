@@ -4,76 +4,101 @@ import hashlib
 from contextlib import ExitStack
 from functools import partial
 
-from tests.benchmarks.slow_s3 import slow_s3
+import airflow_nextpdf_stream as nextpdf
+from tests.benchmarks import workloads
 from tests.benchmarks.webhook import slow_receiver
 from tests.support import servers
 from tests.support.webhook import SECRET
 
-MARKS = 1_000_000
-TEMPLATE = 'def render(data):\n    return b"%PDF-1.7 %%EOF"\n'
+MILLION = 1_000_000
+LEAST = b"%PDF-1.7 %%EOF"
 
 
-def history(bench):
-    """The million are the smallest PDFs there can be, sent to the S3 stand-in under names in no order."""
-    yield ["", "SQLite", "Filesystem", "PostgreSQL"]
+def memory(bench):
+    """The smallest PDFs there can be, by the command, to a folder."""
+    yield ["Jobs", "Main process, MB", "Documents a second"]
     (templates := bench.fresh()).mkdir()
-    (templates / "least.py").write_text(TEMPLATE)
-    invoices = bench.workload("short", 10_000)
+    (templates / "least.py").write_text(f"def render(data):\n    return {LEAST!r}\n")
+    for count in (bench.scaled(MILLION / 10), bench.scaled(MILLION)):
+        jobs = bench.jobs({"template": "least", "output": f"{n // 1000}/{n}.pdf"} for n in range(count))
+        timing = bench.run(jobs, templates=templates)
+        yield [f"{count:,}", f"{timing.main_peak_mb:.0f}", f"{timing.rate:,.0f}"]
+
+
+def stores(bench):
+    """The measured invoices get URIs that lie scattered among the million."""
+    yield ["", "SQLite", "Filesystem", "PostgreSQL"]
+    count = bench.scaled(MILLION)
 
     def folder():
         (path := bench.fresh()).mkdir()
         return path
 
-    def least(count):
-        names = (hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(bench.scaled(count)))
-        return bench.jobs({"template": "least", "output": f"{name[:2]}/{name}.pdf"} for name in names)
+    def invoices(to):
+        jobs = workloads.jobs("short", bench.scaled(10_000))
+        return bench.jobs(job | {"output": _scattered(f"{to} {job['jobId']}")} for job in jobs)
 
     with servers.postgres_server() as cluster, ExitStack() as databases, slow_receiver() as webhook:
-        env = {"TMPDIR": str(folder()), "NEXTPDF_STREAM_WEBHOOK_SECRET": SECRET}
         makers = [
             partial(bench.fresh, ".db"),
             folder,
             lambda: databases.enter_context(servers.postgres_database(cluster)),
         ]
-        run = partial(bench.run, env=env)
-
-        def fill(jobs, state):
-            with slow_s3(delay_ms=0) as url:
-                return bench.run(
-                    jobs, to="s3://docs", state=state, templates=templates, env=env | {"AWS_ENDPOINT_URL": url}
-                )
-
-        stores, tenth, million = [make() for make in makers], least(MARKS / 10), least(MARKS)
-        yield [
-            f"Main process at {tenth.count:,} jobs, MB",
-            *(f"{fill(tenth, make()).main_peak_mb:.0f}" for make in makers),
-        ]
-        yield [
-            f"Main process at {million.count:,} jobs, MB",
-            *(f"{fill(million, at).main_peak_mb:.0f}" for at in stores),
-        ]
+        env, out = {"TMPDIR": str(folder()), "NEXTPDF_STREAM_WEBHOOK_SECRET": SECRET}, bench.fresh()
+        full, small = [make() for make in makers], []
+        for state in full:
+            _fill(state, count, out)
 
         def on_each(states, *arguments, **more):
             return [bench.command(*arguments, "--state", state, env=env | more) for state in states]
 
-        yield ["`status` on those events, s", *(f"{timing.seconds:.2f}" for timing in on_each(stores, "status"))]
-        [cold] = on_each(stores[1:2], "status", TMPDIR=str(folder()))
+        [cold] = on_each(full[1:2], "status")
+        yield [f"`status` on {count:,} events, s", *(f"{timing.seconds:.2f}" for timing in on_each(full, "status"))]
         yield ["The same on a machine without a cache, s", "", f"{cold.seconds:.2f}", ""]
 
-        timings = bench.medians(
-            *(lambda make=make: run(invoices, state=make()) for make in makers),
-            *(partial(run, invoices, state=state) for state in stores),
-        )
-        yield ["Short invoices a second, empty", *(f"{timing.rate:,.0f}" for timing in timings[:3])]
-        yield ["The same with those marks stored", *(f"{timing.rate:,.0f}" for timing in timings[3:])]
+        def run(state):
+            return bench.run(invoices(bench.fresh()), to=out, state=state, env=env)
 
-        states = [make() for make in makers]
-        for state in states:
-            run(invoices, state=state)
-        for name, arguments in (
-            ("`verify`, documents", ["verify"]),
-            ("`relay` to a 20 ms webhook, events", ["relay", "--to", webhook]),
-        ):
-            timings = on_each(states, *arguments)
-            assert all(f"={invoices.count} " in timing.printed for timing in timings)
-            yield [f"{name} a second", *(f"{invoices.count / timing.seconds:,.0f}" for timing in timings)]
+        def run_on_empty(make):
+            small.append(make())
+            return run(small[-1])
+
+        timings = bench.medians(*(partial(run_on_empty, make) for make in makers), *(partial(run, at) for at in full))
+        yield ["Short invoices a second, empty", *(f"{timing.rate:,.0f}" for timing in timings[:3])]
+        yield [f"The same with {count:,} marks", *(f"{timing.rate:,.0f}" for timing in timings[3:])]
+
+        documents = timings[0].jobs
+        for name, arguments in {
+            "`verify`, documents a second": ["verify"],
+            "`relay` to a webhook that takes 20 ms, events a second": ["relay", "--to", webhook],
+        }.items():
+            timings = on_each(small[:3], *arguments)
+            assert all(f"={documents} " in timing.printed for timing in timings)
+            yield [name, *(f"{documents / timing.seconds:,.0f}" for timing in timings)]
+
+
+class _Instant(nextpdf.RenderEngine):
+    max_batch_size = MILLION
+
+    def render_batch(self, requests):
+        return [nextpdf.RenderResult(request.offset, LEAST) for request in requests]
+
+
+class _Nowhere(nextpdf.LocalObjectStorageClient):
+    def put_all(self, objects, replace):
+        return [True] * len(objects)
+
+
+def _fill(location, count, destination):
+    """A real run, but for its documents, which would only cost time."""
+    jobs = (nextpdf.RenderManifest(template="least", output=_scattered(number)) for number in range(count))
+    config = nextpdf.StreamProcessorConfig("history", 2000, 20_000, destination=destination)
+    with nextpdf.open_state(location) as state, nextpdf.ObjectStorageCommitter(_Nowhere(), "file") as committer:
+        assert nextpdf.DocumentJobStreamProcessor(_Instant(), committer, state).process(jobs, config).commit_receipts
+        if isinstance(state, nextpdf.FilesystemStateStore):
+            # With barriers of the usual size, the run would have done so itself.
+            state.compact()
+
+
+def _scattered(name):
+    return f"{hashlib.sha256(str(name).encode()).hexdigest()[:16]}.pdf"

@@ -11,8 +11,8 @@ from tests.support.airflow import airflow_cluster
 from tests.support.servers import unique_name
 
 JOBS = {"short": 10_000, "long": 1000, "held-out": 10_000}
-SLOWER_PEERS = {"platypus": 0.15, "typst": 0.15, "weasyprint": 0.02}
-"""Each takes this share of the jobs, so that no run is much longer than the canvas's."""
+SLOWER_PEERS = {"platypus": 0.1, "typst": 0.1, "weasyprint": 0.01}
+"""Each takes this share of the jobs, to keep the benchmark short."""
 
 DAG = """
 from airflow.sdk import DAG
