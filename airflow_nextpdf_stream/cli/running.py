@@ -31,7 +31,8 @@ from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.catalog import TemplateCatalog
 from airflow_nextpdf_stream.render.pool import DEFAULT_MEMORY_MIB, DEFAULT_TIMEOUT_SECONDS, ProcessPoolRenderEngine
 from airflow_nextpdf_stream.render.settings import RenderSettings
-from airflow_nextpdf_stream.sources import RowMapping, SourceOptions, read_source
+from airflow_nextpdf_stream.sources import SourceOptions, read_source
+from airflow_nextpdf_stream.sources.rows import rows_and_locale
 from airflow_nextpdf_stream.sources.values import parse_row
 
 _SHOWN_DEAD_LETTERS = 10
@@ -91,7 +92,9 @@ def run(
     """Render a source's jobs and publish each once. Run it again to go on after any failure."""
     destination = assembly.absolute_destination(to)
     patterns = {"output": output, "job_id": job_id, "idempotency_key": idempotency_key, "password": password}
-    rows, locale = _rows(template, data, locale, **patterns, metadata=_pairs(metadata or []) or None)
+    rows, locale = rows_and_locale(
+        locale, template=template, data=_constants(data), **patterns, metadata=_pairs(metadata or []) or None
+    )
     config = StreamProcessorConfig(
         _default_run_id(source, destination) if run_id is None else run_id,
         destination=destination,
@@ -154,7 +157,9 @@ def preview(
     """Render one record to a file. Nothing is published or recorded."""
     if file.suffix.lower() not in (".pdf", ".png"):
         raise SettingsError(f"{file} is neither a .pdf nor a .png; rename it")
-    rows, locale = _rows(template, data, locale, output=output or (template and file.name), password=password)
+    rows, locale = rows_and_locale(
+        locale, template=template, data=_constants(data), output=output or (template and file.name), password=password
+    )
     config = StreamProcessorConfig("preview", locale=locale, watermark=assembly.licensed_watermark(watermark))
     reading = SourceOptions(rows=rows, format=kind, encoding=encoding, delimiter=delimiter)
     records = read_source(source, reading, partial(assembly.bucket_reader, clients=sdk_client))
@@ -191,23 +196,11 @@ def copy_template(
     say(TemplateCatalog(RenderSettings()).copy_builtin(name, folder))
 
 
-def _rows(
-    template: str | None, data: Path | None, locale: str | None, **patterns: Any
-) -> tuple[RowMapping | None, str | None]:
-    """How rows become jobs, if they do, and the run's own locale."""
-    given = {name: pattern for name, pattern in patterns.items() if pattern is not None}
-    if locale and "{" in locale:
-        given["locale"], locale = locale, None
-    if data is not None:
-        try:
-            given["data"] = _json_object(str(data), data.read_text("utf-8-sig").encode())
-        except (OSError, UnicodeError) as error:
-            raise SettingsError(f"cannot read {data}: {error}") from None
-    if template is None and not given:
-        return None, locale
-    if template is None or "output" not in given:
-        raise SettingsError("to take each record as a job's data, give both --template and --output")
-    return RowMapping(template=template, **given), locale
+def _constants(file: Path | None) -> dict[str, Any] | None:
+    try:
+        return None if file is None else _json_object(str(file), file.read_text("utf-8-sig").encode())
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(f"cannot read {file}: {error}") from None
 
 
 def _json_object(name: str, text: bytes) -> dict[str, Any]:

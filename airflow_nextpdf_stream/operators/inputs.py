@@ -16,6 +16,7 @@ from airflow_nextpdf_stream.core.manifest import MAX_DEPTH, MAX_RECORD_BYTES
 from airflow_nextpdf_stream.hooks.sql import SqlQuery
 from airflow_nextpdf_stream.operators.base import as_text
 from airflow_nextpdf_stream.sources import RowMapping
+from airflow_nextpdf_stream.sources.rows import rows_and_locale
 
 _JINJA = re.compile(r"\{\{-?\s*(\w+)")
 
@@ -75,19 +76,12 @@ def row_mapping(
     rows: Any, context: Context, locale: str | None, **patterns: str | None
 ) -> tuple[RowMapping | None, str | None]:
     """How rows become jobs, if they do, and the run's own locale."""
-    given: dict[str, Any] = {name: pattern for name, pattern in patterns.items() if pattern is not None}
-    if locale and "{" in locale:
-        given["locale"], locale = locale, None
     if callable(rows):
         rows = rows(context)
     elif rows is not None:
         _refuse_jinja(msgspec.structs.asdict(rows))
-    _refuse_jinja(given)
-    if rows is not None:
-        return msgspec.structs.replace(rows, **given), locale
-    if given and not {"template", "output"} <= given.keys():
-        raise SettingsError("to take each record as a job's data, give both template and output")
-    return RowMapping(**given) if given else None, locale
+    _refuse_jinja(patterns | {"locale": locale})
+    return rows_and_locale(locale, rows, **patterns)
 
 
 def _refuse_jinja(settings: dict[str, Any]) -> None:

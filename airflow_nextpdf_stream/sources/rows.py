@@ -36,6 +36,20 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
         return f"RowMapping(template={self.template!r}, output={self.output!r})"
 
 
+def rows_and_locale(
+    locale: str | None, base: RowMapping | None = None, **settings: Any
+) -> tuple[RowMapping | None, str | None]:
+    """From single settings, of which None are unset: how rows become jobs, if they do, and the run's own locale."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if locale and "{" in locale:
+        given["locale"], locale = locale, None
+    if base is not None:
+        return msgspec.structs.replace(base, **given), locale
+    if given and not {"template", "output"} <= given.keys():
+        raise SettingsError("to take each record as a job's data, give both template and output")
+    return RowMapping(**given) if given else None, locale
+
+
 class RowMapper:
     """A ``RowMapping``, checked and ready to apply."""
 
