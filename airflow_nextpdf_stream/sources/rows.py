@@ -37,7 +37,7 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def rows_and_locale(
-    locale: str | None, base: RowMapping | None = None, **settings: Any
+    locale: str | None, base: RowMapping | None = None, /, **settings: Any
 ) -> tuple[RowMapping | None, str | None]:
     """From single settings, of which None are unset: how rows become jobs, if they do, and the run's own locale."""
     given = {name: value for name, value in settings.items() if value is not None}
