@@ -13,7 +13,12 @@ def test_amazon_clients_follow_the_usual_settings(monkeypatch, moto_endpoint, se
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_endpoint)
     with closing(sdk_client(service)) as client:
         assert getattr(client, call)()["ResponseMetadata"]["HTTPStatusCode"] == 200
-        assert client.meta.config.max_pool_connections == 64
+        assert client.meta.config.max_pool_connections == (64 if service == "s3" else 32)
+
+
+def test_a_queues_client_is_for_its_region_and_leaves_retries_to_the_relay():
+    with closing(sdk_client("sqs", "eu-west-1")) as client:
+        assert (client.meta.region_name, client.meta.config.retries["total_max_attempts"]) == ("eu-west-1", 1)
 
 
 def test_the_storage_emulator_needs_no_credentials_and_no_project(monkeypatch, gcs_endpoint, gcs_bucket):
