@@ -6,7 +6,7 @@ import io
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pypdf
@@ -116,8 +116,14 @@ def test_losing_a_worker_half_way_changes_nothing(airflow, tmp_path, state_url, 
     assert sum(version["Key"].endswith(".pdf") for version in versions) == len(expected[1]) == 400
 
 
+def next_date(airflow, dag_id):
+    """The date of a paused DAG's first run. It was set when the DAG was parsed, which may have been before midnight."""
+    date = airflow.wait(lambda: (airflow.api("GET", f"dags/{dag_id}") or {}).get("next_dagrun_logical_date"), dag_id)
+    return datetime.fromisoformat(date).date()
+
+
 def test_the_sharded_example(airflow, s3_client):
-    day = datetime.now(UTC).date()
+    day = next_date(airflow, "sharded_to_s3")
     for part in range(2):
         lines = "".join(json.dumps(job(f"{part}-{n}")) + "\n" for n in range(10))
         s3_client.put_object(
@@ -130,7 +136,7 @@ def test_the_sharded_example(airflow, s3_client):
 
 
 def test_the_sql_example_while_the_triggerer_watches_a_connection(airflow, s3_client, postgres_url):
-    month = datetime.now(UTC).date().replace(day=1)
+    month = next_date(airflow, "statements_from_sql")
     engine = sqlalchemy.create_engine(postgres_url, poolclass=sqlalchemy.NullPool)
     with engine.begin() as database:
         database.exec_driver_sql(f"""
