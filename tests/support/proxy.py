@@ -13,11 +13,13 @@ import random
 import re
 import threading
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+from tests.support.serving import QuietHandler, serving
 
 
 class Fault(Enum):
@@ -112,34 +114,14 @@ class Proxy(ThreadingHTTPServer):
             self.requests.append(request)
 
 
-@contextmanager
 def faulty_proxy(upstream, script=lambda request: None, *, tls=None):
     """Yields the running ``Proxy``. With ``tls``, a server's ``ssl.SSLContext``, it speaks HTTPS."""
     if urlsplit(upstream).hostname != "127.0.0.1":
         raise ValueError(f"the proxy stands only in front of servers on 127.0.0.1, not {upstream}")
-    with Proxy(upstream, script, tls) as proxy:
-        thread = threading.Thread(target=proxy.serve_forever, args=(0.01,))
-        thread.start()
-        try:
-            yield proxy
-        finally:
-            proxy.stopped.set()
-            proxy.shutdown()
-            thread.join()
+    return serving(Proxy(upstream, script, tls))
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        # Tests kill clients in mid-request.
-        with suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *args):
-        pass
-
+class _Handler(QuietHandler):
     def serve(self):
         length = int(self.headers.get("Content-Length", 0))
         headers = {name.lower(): value for name, value in self.headers.items()}

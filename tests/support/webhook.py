@@ -8,10 +8,11 @@ receiver.events  # those that it confirmed, as dicts, in order of arrival
 
 import json
 import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 from standardwebhooks import Webhook, WebhookVerificationError
+
+from tests.support.serving import QuietHandler, serving
 
 SECRET = "whsec_ZHVtbXktc2lnbmluZy1zZWNyZXQtZm9yLXRlc3Rz"
 HANG, DROP = "hang", "drop"
@@ -36,32 +37,12 @@ class Receiver(ThreadingHTTPServer):
         return [event["eventId"] for event in self.events]
 
 
-@contextmanager
 def webhook_receiver(script=lambda event: 204, *, port=0, tls=None):
-    with Receiver(script, port, tls) as receiver:
-        thread = threading.Thread(target=receiver.serve_forever, args=(0.01,))
-        thread.start()
-        try:
-            yield receiver
-        finally:
-            receiver.stopped.set()
-            receiver.shutdown()
-            thread.join()
+    return serving(Receiver(script, port, tls))
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        # Tests kill relays in mid-request.
-        with suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *args):
-        pass
-
-    def do_POST(self):
+class _Handler(QuietHandler):
+    def do_POST(self):  # noqa: N802
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((self.path, self.headers))
         try:
