@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+DEMO := .venv-demo
 
 .DEFAULT_GOAL := help
 .PHONY: help install demo test lint bench simulate sweep kills test-airflow-versions constraints
@@ -12,8 +13,8 @@ help: ## List the targets
 
 install: $(INSTALLED) ## Install the package and its development tools in .venv
 
-demo: $(INSTALLED) ## Run the example DAG under Airflow, on generated jobs
-	$(BIN)/python dags/demo/run.py $(ARGS)
+demo: $(DEMO)/.installed ## Run the example DAG under Airflow, on generated jobs
+	$(DEMO)/bin/python dags/demo/run.py $(ARGS)
 
 test: $(INSTALLED) ## Run the tests, and say which were left out for want of a server
 	$(BIN)/python -m pytest $(ARGS)
@@ -44,6 +45,12 @@ constraints: ## Pin, in constraints.txt, what is installed in .venv
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]' -c constraints.txt
+	@touch $@
+
+# The package alone, with no extra and no tool. uv installs it in a fraction of pip's time.
+$(DEMO)/.installed: pyproject.toml constraints.txt | $(DEMO)/bin/python
+	$(DEMO)/bin/python -m pip install --quiet 'uv>=0.10'
+	$(DEMO)/bin/python -m uv pip install --quiet --python $(DEMO) -e . -c constraints.txt
 	@touch $@
 
 %/bin/python:

@@ -1,50 +1,43 @@
 """Settings in, a wired processor out: the one place that the operator and the command line both call."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from airflow_nextpdf_stream.core.clock import SystemClock
-from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
-from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
+from airflow_nextpdf_stream.core.config import both_watermarks
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.manifest import SourceRecord
 from airflow_nextpdf_stream.core.ports import RenderEngine, StateStore
 from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.targets import Destination
 from airflow_nextpdf_stream.core.verify import Verification
-from airflow_nextpdf_stream.render.pool import DEFAULT_MEMORY_MIB, DEFAULT_TIMEOUT_SECONDS, ProcessPoolRenderEngine
-from airflow_nextpdf_stream.render.settings import RenderSettings
-from airflow_nextpdf_stream.sources import BucketReader, SourceOptions, read_source
+from airflow_nextpdf_stream.render.engines.pool import (
+    ProcessPoolRenderEngine,
+)
+from airflow_nextpdf_stream.run_settings import RunSettings
+from airflow_nextpdf_stream.sources import BucketReader, read_source
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 
-Source = str | os.PathLike[str] | Iterable[object]
+_Source = str | os.PathLike[str] | Iterable[object]
 Clients = Callable[[str], Any]
 """Gives the SDK client for ``s3`` or ``gs``."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class StreamSettings:
-    config: StreamProcessorConfig
-    reading: SourceOptions = field(default_factory=SourceOptions)
-    rendering: RenderSettings = field(default_factory=RenderSettings)
-    workers: int | None = None
-    timeout: float = DEFAULT_TIMEOUT_SECONDS
-    memory_mib: int = DEFAULT_MEMORY_MIB
-    upload_args: Mapping[str, Any] | None = None
-
-    def engine(self) -> ProcessPoolRenderEngine:
-        """Its workers start at once, so ask for it early, and use it in ``with``."""
-        return ProcessPoolRenderEngine(self.rendering, self.workers, self.timeout, self.memory_mib)
+def start_engine(settings: RunSettings) -> ProcessPoolRenderEngine:
+    """Its workers start at once, so ask for it early, and use it in ``with``."""
+    return ProcessPoolRenderEngine(settings.rendering, **asdict(settings.limits))
 
 
 @dataclass(frozen=True)
-class Stream:
+class ReadyRun:
     run: Callable[[], ProcessingSummary]
     stop: Callable[[], None]
     """Makes ``run`` save what is finished and raise. Safe in a signal handler."""
@@ -52,26 +45,31 @@ class Stream:
 
 @contextmanager
 def open_stream(
-    source: Source,
-    settings: StreamSettings,
+    source: _Source,
+    settings: RunSettings,
     engine: RenderEngine,
     state: StateStore,
     clients: Clients,
     *,
     source_clients: Clients | None = None,
     probe: Callable[[ProcessingSummary], object] | None = None,
-) -> Iterator[Stream]:
+) -> Iterator[ReadyRun]:
     """A run that is ready to start."""
     config = settings.config
     if config.destination is None:
         raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
-    reading = replace(settings.reading, max_record_bytes=config.max_record_bytes)
     with (
         committer_for(Destination.parse(config.destination).scheme, clients, settings.upload_args) as committer,
-        closing(read_source(source, reading, partial(bucket_reader, clients=source_clients or clients))) as records,
+        open_source(source, settings, source_clients or clients) as records,
     ):
         processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
-        yield Stream(partial(processor.process, records, config), processor.stop)
+        yield ReadyRun(partial(processor.process, records, config), processor.stop)
+
+
+def open_source(
+    source: _Source, settings: RunSettings, clients: Clients
+) -> AbstractContextManager[Iterator[SourceRecord]]:
+    return closing(read_source(source, settings.reading, partial(_bucket_reader, clients=clients)))
 
 
 @contextmanager
@@ -96,24 +94,6 @@ def absolute_destination(destination: str | os.PathLike[str]) -> str:
     return folder
 
 
-def render_settings(
-    templates: str | os.PathLike[str] | None, fonts: Sequence[str | os.PathLike[str]] = (), base: Path = Path()
-) -> RenderSettings:
-    """Check these paths, relative ones under ``base``, before a mistake in one can dead-letter every job."""
-    folder = None if templates is None else (base / os.path.expanduser(templates)).resolve()
-    if folder and not os.path.isdir(folder):
-        raise SettingsError(f"the templates folder {folder} does not exist or cannot be read; correct its path")
-    files = [(base / os.path.expanduser(font)).resolve() for font in fonts]
-    for file in files:
-        from airflow_nextpdf_stream.render.fonts import font
-
-        try:
-            font(file).face  # noqa: B018
-        except RenderError as error:
-            raise SettingsError(str(error)) from None
-    return RenderSettings(templates=str(folder) if folder else None, fonts=tuple(map(str, files)))
-
-
 def committer_for(
     scheme: str, clients: Clients, upload_args: Mapping[str, Any] | None = None
 ) -> ObjectStorageCommitter:
@@ -134,7 +114,7 @@ def committer_for(
     return ObjectStorageCommitter(LocalObjectStorageClient(), scheme)
 
 
-def bucket_reader(scheme: str, clients: Clients) -> BucketReader:
+def _bucket_reader(scheme: str, clients: Clients) -> BucketReader:
     from airflow_nextpdf_stream.sources.gcs import GcsReader
     from airflow_nextpdf_stream.sources.s3 import S3Reader
 
@@ -147,7 +127,7 @@ def licensed_watermark(watermark: str | None, public_key: str | None = None, tok
     token = token or os.environ.get("NEXTPDF_STREAM_LICENSE")
     if not public_key:
         return watermark
-    from airflow_nextpdf_stream.render.licensing import EntitlementEvaluator
+    from airflow_nextpdf_stream.licensing import EntitlementEvaluator
 
     try:
         pem = public_key if "-----BEGIN" in public_key else Path(public_key).read_bytes()

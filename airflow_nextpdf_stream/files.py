@@ -7,8 +7,13 @@ import errno
 import fcntl
 import os
 import secrets
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from airflow_nextpdf_stream.core.errors import SettingsError
 
 StrPath = str | os.PathLike[str]
 
@@ -61,6 +66,16 @@ def make_folders(path: StrPath) -> None:
         make_folders(parent)
     os.makedirs(path, exist_ok=True)
     sync_paths([parent])
+
+
+def private_folder(name: str) -> Path:
+    """A folder in the temporary one, which all of this user's processes share and nobody else can enter."""
+    folder = Path(tempfile.gettempdir(), f"{name}-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
+        raise SettingsError(f"{folder} is open to other users; remove it, or point TMPDIR at a private folder")
+    return folder
 
 
 def sync_paths(paths: Iterable[StrPath]) -> None:

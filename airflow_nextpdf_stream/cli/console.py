@@ -14,7 +14,7 @@ from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.core.summary import one_line
 
 if TYPE_CHECKING:
-    from airflow_nextpdf_stream.state.store import Ledger
+    from airflow_nextpdf_stream.state.sql.store import Ledger
 
 DEFAULT_STATE = ".nextpdf-stream/state.db"
 
@@ -48,7 +48,7 @@ def complain(text: object) -> None:
 
 def open_ledger(location: str, *, create: bool = True) -> "Ledger":
     """Importing SQLAlchemy takes as long as starting a worker, so it waits until here."""
-    from airflow_nextpdf_stream.state.locations import open_state
+    from airflow_nextpdf_stream.state.opening import open_state
 
     return open_state(location, create=create)
 

@@ -19,7 +19,7 @@ KeyFile = Annotated[Path, Option(metavar="FILE", help="A PEM file.")]
 @app.command()
 def keygen(private_key: KeyFile, public_key: KeyFile) -> None:
     """Make a pair of keys. Keep the private one; deployments get the public one."""
-    from airflow_nextpdf_stream.render.licensing import generate_keys
+    from airflow_nextpdf_stream.licensing import generate_keys
 
     for path in (private_key, public_key):
         if path.exists():
@@ -40,7 +40,7 @@ def issue(
     evaluation: Annotated[bool, Option("--evaluation", help="Its documents are watermarked.")] = False,
 ) -> None:
     """Print a licence."""
-    from airflow_nextpdf_stream.render.licensing import issue_license
+    from airflow_nextpdf_stream.licensing import issue_license
 
     try:
         key = private_key.read_bytes()

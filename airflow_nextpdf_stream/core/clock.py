@@ -1,12 +1,15 @@
 """Time, as something that tests can replace."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import msgspec
 
 from airflow_nextpdf_stream.core.errors import SettingsError
+
+_Made = TypeVar("_Made")
 
 
 class Clock(Protocol):
@@ -37,6 +40,17 @@ class RetryPolicy(msgspec.Struct, frozen=True):
     def delay_after(self, attempt: int) -> float:
         """Seconds to wait after failed attempt number ``attempt``, counted from 1."""
         return min(self.base_delay_ms << (attempt - 1), self.max_delay_ms) / 1000
+
+    def call(self, work: Callable[[], _Made], worth_retrying: Callable[[Exception], bool], clock: Clock) -> _Made:
+        """The result of ``work``, or the error of its last attempt."""
+        for attempt in range(1, self.max_attempts):
+            try:
+                return work()
+            except Exception as error:
+                if not worth_retrying(error):
+                    raise
+            clock.sleep(self.delay_after(attempt))
+        return work()
 
 
 def parse_moment(text: str) -> datetime:

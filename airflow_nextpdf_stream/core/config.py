@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import msgspec
 
+from airflow_nextpdf_stream.core.declared import Setting, at_least_one, check_settings
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import (
     DEFAULT_LOCALE,
@@ -47,43 +48,81 @@ class Shard(NamedTuple):
         return f"{self.number}/{self.total}"
 
 
+def _check_shard(name: str, shard: Shard) -> None:
+    if not 0 <= shard.number < shard.total <= LANES:
+        raise SettingsError(f"there is no shard {shard}; shards count from 0, and there are at most {LANES}")
+
+
+def _check_watermark(name: str, text: str) -> None:
+    if not text.strip():
+        raise SettingsError("the watermark is empty; leave it out to publish clean documents")
+
+
+def _check_locale(name: str, locale: str) -> None:
+    try:
+        normal_locale(locale or DEFAULT_LOCALE)
+    except RenderManifestError as error:
+        raise SettingsError(str(error)) from None
+
+
+MaxRecordBytes = Annotated[int, Setting("The limit for one record.", "N", check=at_least_one)]
+
+
 class StreamProcessorConfig(msgspec.Struct, frozen=True):
     """How to run. Starting the same ``run_id`` again goes on where the last start ended."""
 
     run_id: str
-    window_size: int = 32
-    checkpoint_interval_jobs: int = 100
+    window_size: Annotated[
+        int, Setting("Jobs that are rendered and published together.", "N", check=at_least_one, in_preview=False)
+    ] = 32
+    checkpoint_interval_jobs: Annotated[
+        int, Setting("Jobs between checkpoints.", "N", check=at_least_one, in_preview=False)
+    ] = 100
     crash_safe: bool = True
-    emit_skipped_completions: bool = False
-    retry_dead_letters: bool = False
+    emit_skipped_completions: Annotated[
+        bool, Setting("Announce skipped jobs too.", flag="--emit-skipped", in_preview=False)
+    ] = False
+    retry_dead_letters: Annotated[
+        bool, Setting("Try this run's open dead letters again.", preset=True, in_preview=False)
+    ] = False
     destination: str | os.PathLike[str] | None = None
     """A bucket URI or a folder's absolute path. Without it, each ``output`` is a full bucket URI."""
-    locale: str | None = None
-    """For jobs that name none. Without any, documents are written as ``en-US`` and ambiguous input is refused."""
-    overwrite: bool = False
-    watermark: str | None = None
-    shard: Shard = Shard()
-    max_record_bytes: int = MAX_RECORD_BYTES
-    max_depth: int = MAX_DEPTH
+    locale: Annotated[
+        str | None,
+        Setting(
+            "For jobs that name none, like de-DE; with rows, also a pattern.",
+            "L",
+            check=_check_locale,
+            in_task="parameter",
+        ),
+    ] = None
+    """Without any, documents are written as ``en-US`` and ambiguous input is refused."""
+    overwrite: Annotated[bool, Setting("Replace documents that differ.", in_task="templated", in_preview=False)] = False
+    watermark: Annotated[
+        str | None, Setting("Put this across every page.", "TEXT", check=_check_watermark, in_task="templated")
+    ] = None
+    shard: Annotated[
+        Shard,
+        Setting(
+            "Take only this share of the jobs. Shards count from 0.",
+            "I/N",
+            check=_check_shard,
+            parse=Shard.parse,
+            in_task=None,
+            in_preview=False,
+        ),
+    ] = Shard()
+    max_record_bytes: MaxRecordBytes = MAX_RECORD_BYTES
+    max_depth: Annotated[int, Setting("The limit for a record's nesting.", "N", check=at_least_one)] = MAX_DEPTH
     origin: str | None = None
     """What started the run, such as a DAG run. The state store can list runs by it."""
 
     def __post_init__(self) -> None:
-        for name in ("window_size", "checkpoint_interval_jobs", "max_record_bytes", "max_depth"):
-            if getattr(self, name) < 1:
-                raise SettingsError(f"{name} is {getattr(self, name)}; it must be 1 or more")
+        check_settings(self)
         if not is_label(self.run_id):
             raise SettingsError(f"a run id is 1 to {MAX_LABEL_BYTES} bytes of printable text, not {self.run_id!r}")
-        if not 0 <= self.shard.number < self.shard.total <= LANES:
-            raise SettingsError(f"there is no shard {self.shard}; shards count from 0, and there are at most {LANES}")
-        if self.watermark is not None and not self.watermark.strip():
-            raise SettingsError("the watermark is empty; leave it out to publish clean documents")
         if self.destination is not None:
             Destination.parse(self.destination)
-        try:
-            normal_locale(self.locale or DEFAULT_LOCALE)
-        except RenderManifestError as error:
-            raise SettingsError(str(error)) from None
 
     def locale_of(self, manifest: RenderManifest) -> str | None:
         locale = manifest.locale or self.locale

@@ -77,9 +77,9 @@ class Journal:
         self.checkpoint = progress.checkpoint
         self._announce(recorded)
         self.settle(recorded.rivals)
-        outrun = [outcome for outcome in recorded.contested if (outcome.offset, outcome.key) not in self.recovered]
-        self.counts[JobTerminalStatus.COMMITTED] -= len(recorded.duplicates) + len(outrun)
-        self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(outrun)
+        lost = [outcome for outcome in recorded.contested if (outcome.offset, outcome.key) not in self.recovered]
+        self.counts[JobTerminalStatus.COMMITTED] -= len(recorded.duplicates) + len(lost)
+        self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(lost)
 
     def finish(self, last_offset: int) -> None:
         self._state.finish(self._writer, self._progress(last_offset), self._now())

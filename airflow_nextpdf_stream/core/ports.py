@@ -9,7 +9,7 @@ import msgspec
 from airflow_nextpdf_stream.core.errors import ErrorCode
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent
 from airflow_nextpdf_stream.core.ledger import Covered, Outcome, Output, Progress, Recorded, Writer
-from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE, RenderManifest
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
 
@@ -18,6 +18,11 @@ class RenderRequest(msgspec.Struct, frozen=True):
     manifest: RenderManifest
     watermark: str | None = None
     from_spreadsheet: bool = False
+
+    @property
+    def locale(self) -> str:
+        """The one to write the document in."""
+        return self.manifest.locale or DEFAULT_LOCALE
 
 
 class RenderResult(msgspec.Struct, frozen=True):
@@ -46,7 +51,7 @@ class RenderEngine(Protocol):
         return ""
 
 
-class Document(NamedTuple):
+class CommitRequest(NamedTuple):
     """The arguments of one commit."""
 
     job_id: str | None
@@ -72,7 +77,7 @@ class Committer(Protocol):
     def prepare(self, destination: Destination) -> None:
         """Make sure that this place can create atomically. Cheap after the first call."""
 
-    def commit_all(self, documents: Sequence[Document]) -> Sequence[CommitReceipt | Exception]:
+    def commit_all(self, documents: Sequence[CommitRequest]) -> Sequence[CommitReceipt | Exception]:
         """Commit to distinct keys at once. Each document is durable, or has an exception in place of its receipt."""
 
     def sha_of_all(self, targets: Sequence[OutputObjectKey]) -> Sequence[str | Exception | None]:

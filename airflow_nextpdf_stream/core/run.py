@@ -27,7 +27,7 @@ from airflow_nextpdf_stream.core.jobs import Job, JobReader, RefusedJob, ValidJo
 from airflow_nextpdf_stream.core.journal import Journal
 from airflow_nextpdf_stream.core.ledger import Outcome, Output
 from airflow_nextpdf_stream.core.outcomes import Rules
-from airflow_nextpdf_stream.core.ports import Committer, Document, StateStore
+from airflow_nextpdf_stream.core.ports import CommitRequest, Committer, StateStore
 from airflow_nextpdf_stream.core.rendering import Rendered, Renders
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.turns import Turns
@@ -137,7 +137,9 @@ class Run:
             if outcome.status is JobTerminalStatus.COMMITTED:
                 self.committer.prepare(job.destination)
                 window.intents.append((job, outcome))
-                documents.append(Document(job.job_id, job.target, rendered.result.pdf, rendered.sha256, job.overwrite))
+                documents.append(
+                    CommitRequest(job.job_id, job.target, rendered.result.pdf, rendered.sha256, job.overwrite)
+                )
             else:
                 window.outcomes[job.offset] = outcome
         if documents:

@@ -14,7 +14,7 @@ from airflow_nextpdf_stream.provider import SECTION
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-    from airflow_nextpdf_stream.state.store import Ledger
+    from airflow_nextpdf_stream.state.sql.store import Ledger
 
 # With the name before it, since Airflow masks no text that is short or as common as "airflow".
 _CREDENTIALS = re.compile(r"(?<=://)[^/:]*:.*(?=@)|password=[^&]+")
@@ -37,7 +37,7 @@ class StateHook(BaseHook):
 
         :param create: False refuses a SQLite file that does not exist.
         """
-        from airflow_nextpdf_stream.state.locations import open_state
+        from airflow_nextpdf_stream.state.opening import open_state
 
         return open_state(self.location(), create=create)
 

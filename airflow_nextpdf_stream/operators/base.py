@@ -17,7 +17,7 @@ from airflow_nextpdf_stream.hooks.state import StateHook, mask_password
 if TYPE_CHECKING:
     from airflow.sdk.definitions.mappedoperator import OperatorPartial
 
-    from airflow_nextpdf_stream.state.store import Ledger
+    from airflow_nextpdf_stream.state.sql.store import Ledger
 
 RETRIES = conf.getint("core", "default_task_retries", fallback=0) or 3
 """Running any of these tasks again is always safe."""

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,34 +12,11 @@ import msgspec
 from airflow.sdk import Context, XComArg
 
 from airflow_nextpdf_stream.core.errors import SettingsError
-from airflow_nextpdf_stream.core.manifest import MAX_DEPTH, MAX_RECORD_BYTES
 from airflow_nextpdf_stream.hooks.sql import SqlQuery
 from airflow_nextpdf_stream.operators.base import as_text
 from airflow_nextpdf_stream.sources import RowMapping
-from airflow_nextpdf_stream.sources.rows import rows_and_locale
 
 _JINJA = re.compile(r"\{\{-?\s*(\w+)")
-
-
-@dataclass(frozen=True, kw_only=True)
-class StreamOptions:
-    """The settings of a stream that are seldom changed. None leaves a choice to the product."""
-
-    source_conn_id: str | None = None
-    """For a source in a bucket that needs another connection than the destination."""
-    format: str | None = None
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    fonts: Sequence[str | os.PathLike[str]] = ()
-    workers: int | None = None
-    timeout: float | None = None
-    memory_mib: int | None = None
-    max_record_bytes: int = MAX_RECORD_BYTES
-    max_depth: int = MAX_DEPTH
-    window_size: int = 32
-    checkpoint_interval_jobs: int = 100
-    retry_dead_letters: bool = True
-    emit_skipped_completions: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,16 +49,13 @@ def opened(source: Any, context: Context, base: Path) -> Any:
     return source
 
 
-def row_mapping(
-    rows: Any, context: Context, locale: str | None, **patterns: str | None
-) -> tuple[RowMapping | None, str | None]:
-    """How rows become jobs, if they do, and the run's own locale."""
-    if callable(rows):
-        rows = rows(context)
-    elif rows is not None:
+def row_mapping(rows: Any, context: Context, settings: dict[str, Any]) -> RowMapping | None:
+    """The ``rows`` parameter's value, once neither it nor a pattern among the settings has Airflow's templates."""
+    _refuse_jinja({name: value for name, value in settings.items() if name in RowMapping.__struct_fields__})
+    if rows is not None and not callable(rows):
         _refuse_jinja(msgspec.structs.asdict(rows))
-    _refuse_jinja(patterns | {"locale": locale})
-    return rows_and_locale(locale, rows, **patterns)
+    mapping: RowMapping | None = rows(context) if callable(rows) else rows
+    return mapping
 
 
 def _refuse_jinja(settings: dict[str, Any]) -> None:
@@ -92,11 +66,3 @@ def _refuse_jinja(settings: dict[str, Any]) -> None:
                 f"{name} has an Airflow template, but patterns and constant data are not templated; put the date in"
                 " the destination, or give rows=lambda context: RowMapping(...)"
             )
-
-
-def flag(name: str, value: object) -> bool:
-    """A templated switch renders to text, and the text ``False`` is true to Python."""
-    text = str(value).strip().lower()
-    if text not in ("true", "false"):
-        raise SettingsError(f"{name} is {value!r}; it must be true or false")
-    return text == "true"

@@ -12,7 +12,7 @@ from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.operators.base import LedgerOperator
-from airflow_nextpdf_stream.operators.inputs import flag
+from airflow_nextpdf_stream.operators.parameters import flag
 
 SHOWN_DIFFERENCES = 100
 

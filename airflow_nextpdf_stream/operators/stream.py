@@ -3,7 +3,7 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
 from itertools import islice
@@ -20,17 +20,17 @@ from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.connections import setting
 from airflow_nextpdf_stream.hooks.sql import SqlQuery
 from airflow_nextpdf_stream.hooks.state import origin_of
-from airflow_nextpdf_stream.operators import inputs
+from airflow_nextpdf_stream.operators import inputs, parameters
 from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
-from airflow_nextpdf_stream.operators.inputs import StreamOptions
 from airflow_nextpdf_stream.operators.lineage import lineage
-from airflow_nextpdf_stream.sources import RowMapping, SourceOptions
+from airflow_nextpdf_stream.operators.parameters import StreamOptions
+from airflow_nextpdf_stream.run_settings import SETTINGS, RunSettings
+from airflow_nextpdf_stream.sources import RowMapping
 
 if TYPE_CHECKING:
     from airflow.sdk.definitions.mappedoperator import OperatorPartial
 
-    from airflow_nextpdf_stream.assembly import StreamSettings
-    from airflow_nextpdf_stream.state.store import Ledger
+    from airflow_nextpdf_stream.state.sql.store import Ledger
 
 OUTBOX = Asset("nextpdf_stream_outbox")
 """Updated after each stream run, which wakes the relay DAGs."""
@@ -38,7 +38,7 @@ PROGRESS_SECONDS = 30
 SHOWN_DEAD_LETTERS = 10
 
 Location = str | os.PathLike[str]
-Source = Location | SqlQuery | XComArg | Iterable[object] | Callable[[Context], Any]
+_Source = Location | SqlQuery | XComArg | Iterable[object] | Callable[[Context], Any]
 
 
 class DocumentStreamOperator(LedgerOperator):
@@ -47,39 +47,26 @@ class DocumentStreamOperator(LedgerOperator):
     :param source: A file or glob (local, ``s3://`` or ``gs://``) or a ``SqlQuery`` (templated); or an iterable of
         records, or a function that is given the task's context and returns any of these.
     :param destination: A folder's absolute path, ``s3://bucket/prefix`` or ``gs://bucket/prefix``. (templated)
-    :param templates: The folder of your templates, relative to the DAG file. (templated)
-    :param template: With ``output``, takes each record as the data of this template.
-    :param output: Each row's key, as a pattern like ``{customer}/{Invoice No}.pdf``.
-    :param password: Each row's password, as a pattern.
     :param rows: All patterns and the constant data as one value, or a function of the context that returns it.
-    :param locale: For jobs that name none. With rows it can be a pattern.
-    :param overwrite: Lets jobs replace documents that differ. (templated)
-    :param watermark: Text to put across every page. (templated)
-    :param upload_args: For each upload to a bucket, such as a KMS key.
     :param stream_run_id: Default: the same for a date's scheduled run, retries, clears and backfills. (templated)
     :param max_dead_letters: With more than this many open at the end, the task fails without retries.
+
+    It also takes the run's settings, such as ``template``, ``output`` and ``overwrite``: see ``docs/operator.md``.
     """
 
     template_fields: Sequence[str] = (
-        *("source", "destination", "templates", "overwrite", "watermark", "stream_run_id"),
+        *("source", "destination", "stream_run_id", *parameters.TEMPLATED),
         *("aws_conn_id", "gcp_conn_id", *LedgerOperator.template_fields),
     )
     shallow_copy_attrs: Sequence[str] = ("source",)
 
+    @parameters.with_settings
     def __init__(
         self,
         *,
-        source: Source,
+        source: _Source,
         destination: Location,
-        templates: Location | None = None,
-        template: str | None = None,
-        output: str | None = None,
-        password: str | None = None,
         rows: RowMapping | Callable[[Context], RowMapping] | None = None,
-        locale: str | None = None,
-        overwrite: bool | str = False,
-        watermark: str | None = None,
-        upload_args: Mapping[str, Any] | None = None,
         stream_run_id: str | None = None,
         max_dead_letters: int = 0,
         aws_conn_id: str | None = None,
@@ -87,18 +74,17 @@ class DocumentStreamOperator(LedgerOperator):
         options: StreamOptions | None = None,
         **kwargs: Any,
     ) -> None:
+        templated = {name: as_text(kwargs.pop(name, SETTINGS[name].default)) for name in parameters.TEMPLATED}
+        # Not as attributes: Airflow has its own use for ``output``.
+        untemplated = {name: kwargs.pop(name, None) for name in parameters.UNTEMPLATED}
         super().__init__(**kwargs)
         self.outlets = _with_outbox(self.outlets)
         self.source = inputs.as_field(source)
         self.destination = as_text(destination)
-        self.templates = as_text(templates)
-        # Airflow has its own use for the attribute ``output``.
-        self.patterns = {"template": template, "output": output, "password": password}
+        for name, value in templated.items():
+            setattr(self, name, value)
+        self.untemplated = untemplated
         self.rows = rows
-        self.locale = locale
-        self.overwrite = overwrite
-        self.watermark = watermark
-        self.upload_args = upload_args
         self.stream_run_id = stream_run_id
         self.max_dead_letters = max_dead_letters
         self.aws_conn_id = aws_conn_id
@@ -126,7 +112,7 @@ class DocumentStreamOperator(LedgerOperator):
             source = inputs.opened(self.source, context, self._folder)
             with (
                 self._progress() as probe,
-                settings.engine() as engine,
+                assembly.start_engine(settings) as engine,
                 assembly.open_stream(
                     source, settings, engine, ledger, clouds.client, source_clients=source_clouds.client, probe=probe
                 ) as stream,
@@ -149,43 +135,25 @@ class DocumentStreamOperator(LedgerOperator):
     def _folder(self) -> Path:
         return Path(self.dag.fileloc).parent
 
-    def _settings(self, context: Context) -> "StreamSettings":
+    def _settings(self, context: Context) -> RunSettings:
         from airflow_nextpdf_stream import assembly
 
-        options, dag_run = self.options, context["dag_run"]
-        name, shard = self._instance(context)
+        dag_run = context["dag_run"]
+        stream, shard = self._instance(context)
         # A backfill has a run id of its own, so that comes last.
         date = dag_run.logical_date and dag_run.logical_date.astimezone(UTC).isoformat()
-        default_run_id = f"{self.dag_id}/{name}/{dag_run.partition_key or date or dag_run.run_id}"
-        rows, locale = inputs.row_mapping(self.rows, context, self.locale, **self.patterns)
+        default_run_id = f"{self.dag_id}/{stream}/{dag_run.partition_key or date or dag_run.run_id}"
+        values = vars(self.options) | self.untemplated
+        values |= {name: parameters.rendered(name, getattr(self, name)) for name in parameters.TEMPLATED}
         licensing = setting("license_public_key"), setting("license")
-        config = StreamProcessorConfig(
-            default_run_id if self.stream_run_id is None else str(self.stream_run_id),
-            destination=assembly.absolute_destination(_absolute(str(self.destination))),
-            locale=locale,
-            overwrite=inputs.flag("overwrite", self.overwrite),
-            # A template that renders to nothing means no watermark.
-            watermark=assembly.licensed_watermark(str(self.watermark) if self.watermark else None, *licensing),
-            shard=shard,
-            origin=origin_of(self.dag_id, dag_run.run_id),
-            window_size=options.window_size,
-            checkpoint_interval_jobs=options.checkpoint_interval_jobs,
-            retry_dead_letters=options.retry_dead_letters,
-            emit_skipped_completions=options.emit_skipped_completions,
-            max_record_bytes=options.max_record_bytes,
-            max_depth=options.max_depth,
-        )
-        limits: dict[str, Any] = {"timeout": options.timeout, "memory_mib": options.memory_mib}
-        return assembly.StreamSettings(
-            config=config,
-            reading=SourceOptions(
-                rows=rows, format=options.format, encoding=options.encoding, delimiter=options.delimiter
-            ),
-            rendering=assembly.render_settings(self.templates, options.fonts, self._folder),
-            workers=options.workers,
-            upload_args=self.upload_args,
-            **{limit: value for limit, value in limits.items() if value is not None},
-        )
+        values |= {
+            "run_id": default_run_id if self.stream_run_id is None else str(self.stream_run_id),
+            "destination": assembly.absolute_destination(_absolute(str(self.destination))),
+            "watermark": assembly.licensed_watermark(values["watermark"], *licensing),
+            "shard": shard,
+            "origin": origin_of(self.dag_id, dag_run.run_id),
+        }
+        return RunSettings.of(values, self._folder, inputs.row_mapping(self.rows, context, values))
 
     @contextmanager
     def _progress(self) -> Iterator[Callable[[ProcessingSummary], None]]:

@@ -9,7 +9,7 @@ from airflow_nextpdf_stream.core.errors import NextPdfStreamError
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.core.ledger import LedgerEntry, RunStatus, ShardStatus
 from airflow_nextpdf_stream.hooks.state import StateHook
-from airflow_nextpdf_stream.state.store import Ledger
+from airflow_nextpdf_stream.state.sql.store import Ledger
 
 SHOWN_STREAMS = 50
 SHOWN_ROWS = 20
@@ -23,7 +23,7 @@ class Cause:
 
 
 @dataclass
-class Stream:
+class StreamReport:
     status: RunStatus
     causes: list[Cause]
     parked: list[LedgerEntry]
@@ -31,7 +31,7 @@ class Stream:
 
 @dataclass
 class Report:
-    streams: list[Stream] = field(default_factory=list)
+    streams: list[StreamReport] = field(default_factory=list)
     left_out: int = 0
     problems: list[str] = field(default_factory=list)
 
@@ -61,10 +61,10 @@ def rate(shard: ShardStatus) -> float:
     return (done.fast_forwarded + done.committed + done.skipped + done.dead_lettered) / seconds if seconds > 0 else 0
 
 
-def _stream(ledger: Ledger, status: RunStatus) -> Stream:
+def _stream(ledger: Ledger, status: RunStatus) -> StreamReport:
     causes = [
         Cause(code, count, list(islice(ledger.dead_letters(status.run_id, error_code=code), SHOWN_ROWS)))
         for code, count in ledger.dead_letter_counts(status.run_id).items()
     ]
     causes.sort(key=lambda cause: -cause.count)
-    return Stream(status, causes, list(islice(ledger.events(status.run_id, "parked"), SHOWN_ROWS)))
+    return StreamReport(status, causes, list(islice(ledger.events(status.run_id, "parked"), SHOWN_ROWS)))

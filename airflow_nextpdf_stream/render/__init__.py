@@ -1,1 +1,4 @@
-"""From a job to the bytes of its PDF. Workers import this package, so nothing in it may import Airflow."""
+"""From a job to the bytes of its PDF: data, template, pages, PDF, finishing steps.
+
+Workers import this package, so nothing in it may import Airflow.
+"""

@@ -1,26 +1,25 @@
-"""One job in, one finished PDF out: template, then watermark, then password."""
+"""One job in, one finished PDF out: its template, then the finishing steps."""
 
-import contextvars
 import os
 import traceback
-from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError, RenderError
-from airflow_nextpdf_stream.core.manifest import RenderManifest
-from airflow_nextpdf_stream.render import current
-from airflow_nextpdf_stream.render.catalog import KINDS, TemplateCatalog
-from airflow_nextpdf_stream.render.fields import BadValueError
-from airflow_nextpdf_stream.render.settings import RenderSettings, Template
-
-if TYPE_CHECKING:
-    from airflow_nextpdf_stream.render.watermark import WatermarkApplicator
+from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError, RenderError, SettingsError
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render import finish
+from airflow_nextpdf_stream.render.contract import FinishingStep, Template
+from airflow_nextpdf_stream.render.data.conventions import masked
+from airflow_nextpdf_stream.render.data.fields import BadValueError
+from airflow_nextpdf_stream.render.library.catalog import KINDS, TemplateCatalog
+from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _PACKAGE = os.path.join(Path(__file__).parents[1], "")
 _MAX_MESSAGE = 2000
+_EXTRAS = {"weasyprint": "html", "typst": "typst"}
+"""The libraries that a kind of template may lack, and the extra that brings each."""
 
 
 class Renderer:
@@ -32,44 +31,33 @@ class Renderer:
         self._loaded: dict[Path | None, Template] = {}
         # Names come from job data, so there is no end to them.
         self._template = lru_cache(maxsize=4096)(self._find)
+        self._step = cache(self._load_step)
 
-    def render(self, manifest: RenderManifest, watermark: str | None = None, from_spreadsheet: bool = False) -> bytes:
-        """The job's document, or ``RenderError`` or ``BrandingError``."""
-        job = contextvars.copy_context()
-        job.run(current.password.set, manifest.password)
-        job.run(current.from_spreadsheet.set, from_spreadsheet)
-        return job.run(self._render, manifest, watermark)
-
-    def _render(self, manifest: RenderManifest, watermark: str | None) -> bytes:
+    def render(self, job: RenderRequest) -> bytes:
+        """The job's PDF, or ``RenderError`` or ``BrandingError``."""
         try:
-            data = manifest.data if manifest.html is None else {"html": manifest.html}
-            pdf = _whole_pdf(self._template(manifest.template)(data, manifest.locale or ""), manifest)
-            if watermark is not None:
-                pdf = self._applicator.apply(pdf, watermark)
-            if manifest.password is not None:
-                from airflow_nextpdf_stream.render.encryption import encrypt
-
-                pdf = encrypt(pdf, manifest.password)
+            document = self._template(job.manifest.template)(job)
+            for step, is_needed in finish.STEPS.items():
+                if is_needed(job):
+                    document = self._step(step)(document, job)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             if _stops_the_process(error):
                 raise
             kind = BrandingError if isinstance(error, BrandingError) else RenderError
-            message = self._describe(error, manifest.template)
+            message = self._describe(error, job.manifest.template)
             # Such an error has masked the value that it quotes. Stars in its fixed advice would give a password away.
             if not isinstance(error.__cause__ or error, BadValueError):
-                message = current.masked(message)
+                message = masked(message, job.manifest.password)
         else:
-            return pdf
+            return document.pdf
         # Raised out here, so that the error holds no reference to its cause, which may quote the password.
         raise kind(message[:_MAX_MESSAGE])
 
-    @cached_property
-    def _applicator(self) -> "WatermarkApplicator":
-        from airflow_nextpdf_stream.render.watermark import WatermarkApplicator
-
-        return WatermarkApplicator(self._settings)
+    def _load_step(self, name: str) -> FinishingStep:
+        step: FinishingStep = import_module(f"{finish.__name__}.{name}").load(self._settings)
+        return step
 
     def _find(self, name: str | None) -> Template:
         try:
@@ -84,19 +72,19 @@ class Renderer:
         return self._loaded[path]
 
     def _load(self, path: Path | None) -> Template:
-        kind = "html" if path is None else KINDS[path.suffix]
+        kind = KINDS[".html" if path is None else path.suffix]
         try:
             module = import_module(f"{__package__}.{kind}")
         except ModuleNotFoundError as error:
-            if kind in ("html", "typst") and (error.name or "").partition(".")[0] in ("weasyprint", "typst"):
-                raise MissingExtraError(path.name if path else "inline 'html'", kind) from None
+            if extra := _EXTRAS.get((error.name or "").partition(".")[0]):
+                raise MissingExtraError(path.name if path else "inline 'html'", extra) from None
             raise
         template: Template = module.load_inline(self._settings) if path is None else module.load(path, self._settings)
         return template
 
     def _describe(self, error: BaseException, name: str | None) -> str:
         """What went wrong and, if users' code was running, in which of its files and lines."""
-        if isinstance(error, RenderError | BrandingError | MissingExtraError):
+        if isinstance(error, RenderError | BrandingError | SettingsError):
             return str(error)
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError):
@@ -119,19 +107,8 @@ def _stops_the_process(error: BaseException) -> bool:
     return not isinstance(error, Exception) and type(error).__module__.partition(".")[0] == "airflow"
 
 
-def _failing(message: str) -> Callable[[object, object], NoReturn]:
-    def fail(data: object, locale: object) -> NoReturn:
+def _failing(message: str) -> Template:
+    def fail(job: RenderRequest) -> NoReturn:
         raise RenderError(message)
 
     return fail
-
-
-def _whole_pdf(result: object, manifest: RenderManifest) -> bytes:
-    if not isinstance(result, bytes | bytearray | memoryview):
-        raise RenderError(f"{manifest.template} returned {type(result).__name__}; return the PDF as bytes")
-    pdf = bytes(result)
-    if not pdf.startswith(b"%PDF-"):
-        raise RenderError(f"{manifest.template} returned {len(pdf)} bytes that are not a PDF: no %PDF- at the start")
-    if b"%%EOF" not in pdf[-1024:]:
-        raise RenderError(f"{manifest.template} returned a PDF that is cut short; save or close it before returning")
-    return pdf

@@ -1,22 +1,67 @@
-"""What every kind of template is given, and what it gives back."""
+"""The settings of rendering. Parsing a DAG imports this module, so it imports no renderer."""
 
-from collections.abc import Callable
-from typing import Any
+import os
+from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
+from airflow_nextpdf_stream.core.declared import Setting, at_least_one, check_settings
+from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
+
+DEFAULT_TIMEOUT_SECONDS = 60.0
+DEFAULT_MEMORY_MIB = 2048
+
+
+def _check_folder(name: str, folder: str) -> None:
+    if not os.path.isdir(folder):
+        raise SettingsError(f"the templates folder {folder} does not exist or cannot be read; correct its path")
+
+
+def _check_fonts(name: str, files: tuple[str, ...]) -> None:
+    for file in files:
+        from airflow_nextpdf_stream.render.fonts.fallbacks import font
+
+        try:
+            font(Path(file)).face  # noqa: B018
+        except RenderError as error:
+            raise SettingsError(str(error)) from None
+
+
+def _check_timeout(name: str, seconds: float) -> None:
+    if not 0 < seconds < 10**9:
+        raise SettingsError(f"{name} is {seconds}; it must be a number of seconds above zero")
+
 
 class RenderSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """The rendering settings of a run. They cross to the workers as JSON."""
+    """What every template of a run is loaded with. Paths are absolute."""
 
-    templates: str | None = None
-    """The absolute path of the user's templates folder."""
-    fonts: tuple[str, ...] = ()
-    """Absolute paths of fallback fonts, tried in order after the built-in ones."""
+    templates: Annotated[
+        str | None,
+        Setting("The folder of your templates.", "DIR", check=_check_folder, is_path=True, in_task="templated"),
+    ] = None
+    fonts: Annotated[
+        tuple[str, ...], Setting("A fallback font.", "FILE", "--font", check=_check_fonts, repeated=True, is_path=True)
+    ] = ()
+    """Tried in order, after the built-in ones."""
+
+    def __post_init__(self) -> None:
+        check_settings(self)
 
 
-Template = Callable[[dict[str, Any], str], bytes]
-"""A loaded template: a job's data and its locale (as ``de-DE``; empty if none is set) in, a PDF or ``RenderError`` out.
+class WorkerLimits(msgspec.Struct, frozen=True):
+    workers: Annotated[
+        int | None,
+        Setting(
+            "Rendering processes. Default: by the CPU and memory limits.", "N", check=at_least_one, in_preview=False
+        ),
+    ] = None
+    timeout: Annotated[
+        float, Setting("The limit for one attempt at one document.", "SECONDS", check=_check_timeout)
+    ] = DEFAULT_TIMEOUT_SECONDS
+    memory_mib: Annotated[int, Setting("The memory limit of each worker.", "MIB", "--memory", check=at_least_one)] = (
+        DEFAULT_MEMORY_MIB
+    )
 
-The module of each kind has ``load(path, settings) -> Template``, which a process calls once for each file.
-"""
+    def __post_init__(self) -> None:
+        check_settings(self)

@@ -1,7 +1,11 @@
 """How a source is read."""
 
+from typing import Annotated
+
 import msgspec
 
+from airflow_nextpdf_stream.core.config import MaxRecordBytes
+from airflow_nextpdf_stream.core.declared import Setting, check_settings
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.manifest import MAX_RECORD_BYTES
 from airflow_nextpdf_stream.sources.rows import RowMapping
@@ -10,27 +14,37 @@ FORMATS = ("jsonl", "csv", "parquet")
 _TAB_SPELLINGS = {"tab": "\t", "\\t": "\t"}
 
 
+def _check_format(name: str, kind: str) -> None:
+    if kind.lower() not in FORMATS:
+        raise SettingsError(f"the format {kind!r} is unknown; use one of {', '.join(FORMATS)}")
+
+
+def _check_encoding(name: str, encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise SettingsError(f"the encoding {encoding!r} is unknown; name one like cp1252 or utf-16") from None
+
+
+def _check_delimiter(name: str, delimiter: str) -> None:
+    if delimiter.lower() not in _TAB_SPELLINGS and (len(delimiter) != 1 or delimiter in '"\r\n '):
+        raise SettingsError(f"the delimiter {delimiter!r} cannot be used; give one character, or 'tab'")
+
+
 class SourceOptions(msgspec.Struct, frozen=True, kw_only=True):
     rows: RowMapping | None = None
     """Set when each record is one job's data, and not a whole job."""
-    format: str | None = None
-    """``jsonl``, ``csv`` or ``parquet``. None goes by the file's name."""
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    """One character, or ``tab``. None goes by the header."""
-    max_record_bytes: int = MAX_RECORD_BYTES
+    format: Annotated[
+        str | None, Setting(f"One of {', '.join(FORMATS)}. Default: by the file's name.", "KIND", check=_check_format)
+    ] = None
+    encoding: Annotated[str, Setting("The source's text encoding.", "NAME", check=_check_encoding)] = "utf-8"
+    delimiter: Annotated[
+        str | None, Setting("The CSV separator, or 'tab'. Default: by the header.", "CHAR", check=_check_delimiter)
+    ] = None
+    max_record_bytes: MaxRecordBytes = MAX_RECORD_BYTES
 
     def __post_init__(self) -> None:
-        if self.format is not None and self.format.lower() not in FORMATS:
-            raise SettingsError(f"the format {self.format!r} is unknown; use one of {', '.join(FORMATS)}")
-        try:
-            "a".encode(self.encoding)
-        except LookupError:
-            raise SettingsError(f"the encoding {self.encoding!r} is unknown; name one like cp1252 or utf-16") from None
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n '):
-            raise SettingsError(f"the delimiter {self.delimiter!r} cannot be used; give one character, or 'tab'")
-        if self.max_record_bytes < 1:
-            raise SettingsError("max_record_bytes must be 1 or more")
+        check_settings(self)
 
     @property
     def separator(self) -> str | None:

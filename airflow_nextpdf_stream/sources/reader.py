@@ -12,12 +12,12 @@ from typing import IO, cast
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
 from airflow_nextpdf_stream.sources.buckets import BucketReader
+from airflow_nextpdf_stream.sources.delimited import read_csv
 from airflow_nextpdf_stream.sources.jsonl import read_json
 from airflow_nextpdf_stream.sources.locations import SourceFile, locate
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.parquet import parquet_rows
 from airflow_nextpdf_stream.sources.records import RecordParser
-from airflow_nextpdf_stream.sources.tables import read_csv
 from airflow_nextpdf_stream.sources.text import read_pieces
 
 BLOCK_BYTES = 8 * 2**20

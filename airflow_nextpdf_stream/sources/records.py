@@ -6,9 +6,9 @@ from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest
+from airflow_nextpdf_stream.sources.json_rows import parse_row, to_json
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.rows import RowMapper
-from airflow_nextpdf_stream.sources.values import parse_row, to_json
 
 Content = RenderManifest | InvalidRecord
 

@@ -2,30 +2,52 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import msgspec
 
+from airflow_nextpdf_stream.core.declared import Setting
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.names import spellings
+from airflow_nextpdf_stream.sources.json_rows import json_object, parse_row, to_json
 from airflow_nextpdf_stream.sources.nesting import nested
-from airflow_nextpdf_stream.sources.values import parse_row, to_json
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
+
+
+def _read_constants(file: str) -> dict[str, Any]:
+    try:
+        return json_object(Path(file).read_text("utf-8-sig"), file)
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(f"cannot read {file}: {error}") from None
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise SettingsError("write --metadata like customer={Customer No}")
+    return dict(text.split("=", 1) for text in texts)
 
 
 class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
     """How a row becomes a job. All but ``data`` are patterns, in which ``{Field Name}`` stands for the row's value."""
 
-    template: str
-    output: str
-    job_id: str | None = None
+    template: Annotated[str, Setting("Take each record as the data of this template.", "NAME", in_task="parameter")]
+    output: Annotated[str, Setting("Each row's key, like {Invoice No}.pdf.", "PATTERN", in_task="parameter")]
+    job_id: Annotated[str | None, Setting("Each row's label in events.", "PATTERN", in_task=None)] = None
     locale: str | None = None
-    password: str | None = None
-    idempotency_key: str | None = None
-    metadata: dict[str, str] = {}
-    data: dict[str, Any] = {}
+    password: Annotated[
+        str | None, Setting("Each row's password, like {birth_date}.", "PATTERN", in_task="parameter")
+    ] = None
+    idempotency_key: Annotated[str | None, Setting("Each row's name for its work.", "PATTERN", in_task=None)] = None
+    metadata: Annotated[
+        dict[str, str],
+        Setting("Echo this in each row's events.", "NAME=PATTERN", parse=_pairs, repeated=True, in_task=None),
+    ] = {}
+    data: Annotated[
+        dict[str, Any], Setting("A JSON object to add to every row.", "FILE", parse=_read_constants, in_task=None)
+    ] = {}
     """Added to every row that has no value of that name."""
 
     def __post_init__(self) -> None:
@@ -34,20 +56,6 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
     def __repr__(self) -> str:
         """Leave out the data and the password, so that neither reaches a log."""
         return f"RowMapping(template={self.template!r}, output={self.output!r})"
-
-
-def rows_and_locale(
-    locale: str | None, base: RowMapping | None = None, /, **settings: Any
-) -> tuple[RowMapping | None, str | None]:
-    """From single settings, of which None are unset: how rows become jobs, if they do, and the run's own locale."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    if locale and "{" in locale:
-        given["locale"], locale = locale, None
-    if base is not None:
-        return msgspec.structs.replace(base, **given), locale
-    if given and not {"template", "output"} <= given.keys():
-        raise SettingsError("to take each record as a job's data, give both template and output")
-    return RowMapping(**given) if given else None, locale
 
 
 class RowMapper:

@@ -39,16 +39,18 @@ class S3Reader:
         from urllib3.exceptions import HTTPError
 
         uri = f"s3://{source.bucket}/{source.key}"
-        # boto3 repeats a request that fails, but not one whose body breaks off.
-        for attempt in range(1, _BODY_RETRIES.max_attempts + 1):
-            if attempt > 1:
-                self._clock.sleep(_BODY_RETRIES.delay_after(attempt - 1))
+        broken = (BotoCoreError, HTTPError)
+
+        def fetch() -> bytes:
             with closing(self._body(uri, source, f"bytes={start}-{start + length - 1}")) as body:
-                try:
-                    return bytes(body.read())
-                except (BotoCoreError, HTTPError):
-                    continue
-        raise SourceError(f"{uri} broke off {_BODY_RETRIES.max_attempts} times; check the network and run again")
+                return bytes(body.read())
+
+        try:
+            # boto3 repeats a request that fails, but not one whose body breaks off.
+            return _BODY_RETRIES.call(fetch, lambda error: isinstance(error, broken), self._clock)
+        except broken:
+            tries = _BODY_RETRIES.max_attempts
+            raise SourceError(f"{uri} broke off {tries} times; check the network and run again") from None
 
     def _body(self, uri: str, source: BucketObject, span: str) -> Any:
         with _translated(uri, "s3:GetObject"):

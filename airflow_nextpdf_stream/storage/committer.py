@@ -16,7 +16,7 @@ from airflow_nextpdf_stream.core.errors import (
     UnsupportedTargetError,
 )
 from airflow_nextpdf_stream.core.events import CommitReceipt
-from airflow_nextpdf_stream.core.ports import Document
+from airflow_nextpdf_stream.core.ports import CommitRequest
 from airflow_nextpdf_stream.core.targets import RESERVED_PREFIX, Destination, OutputObjectKey, safe_key
 from airflow_nextpdf_stream.storage.client import FolderClient, NewObject, ObjectStorageClient
 
@@ -54,12 +54,12 @@ class ObjectStorageCommitter:
         self, job_id: str | None, target: OutputObjectKey, data: bytes, sha256: str, overwrite: bool = False
     ) -> CommitReceipt:
         """Put these bytes at the target. Identical bytes there are a no-op, and other bytes a conflict."""
-        [result] = self.commit_all([Document(job_id, target, data, sha256, overwrite)])
+        [result] = self.commit_all([CommitRequest(job_id, target, data, sha256, overwrite)])
         if isinstance(result, Exception):
             raise result
         return result
 
-    def commit_all(self, documents: Sequence[Document]) -> Sequence[CommitReceipt | Exception]:
+    def commit_all(self, documents: Sequence[CommitRequest]) -> Sequence[CommitReceipt | Exception]:
         results: dict[OutputObjectKey, CommitReceipt | Exception] = {}
         waiting = [self._checked(document) for document in documents]
         for _ in range(CREATE_ROUNDS):
@@ -110,8 +110,8 @@ class ObjectStorageCommitter:
         return f"{type(self).__name__} on {type(self._client).__name__}"
 
     def _round(
-        self, documents: list[Document], results: dict[OutputObjectKey, CommitReceipt | Exception]
-    ) -> list[Document]:
+        self, documents: list[CommitRequest], results: dict[OutputObjectKey, CommitReceipt | Exception]
+    ) -> list[CommitRequest]:
         """Create first, and look only where that fails, so a new document costs one request. Returns the unsettled."""
         taken, stale, vanished = [], [], []
         for document, created in self._write(documents, replace=False):
@@ -139,7 +139,7 @@ class ObjectStorageCommitter:
             results[document.target] = replaced if isinstance(replaced, Exception) else _receipt(document, reused=False)
         return vanished
 
-    def _write(self, documents: list[Document], replace: bool) -> list[tuple[Document, bool | Exception]]:
+    def _write(self, documents: list[CommitRequest], replace: bool) -> list[tuple[CommitRequest, bool | Exception]]:
         objects = [NewObject(d.target.container, d.target.key, d.data, d.sha256) for d in documents]
         write = self._replace if replace else self._create
         if self._folders is None:
@@ -174,21 +174,18 @@ class ObjectStorageCommitter:
         return self._create(NewObject(container, key, data, hashlib.sha256(data).hexdigest()))
 
     def _patiently(self, call: Callable[[], _Made]) -> _Made:
-        attempt = 1
-        while True:
-            try:
-                return call()
-            except TransientStorageError as error:
-                if attempt == _PATIENCE.max_attempts or self._closed:
-                    raise StorageError(f"{error} (tried {attempt} times)") from error
-            self._clock.sleep(_PATIENCE.delay_after(attempt))
-            attempt += 1
+        try:
+            return _PATIENCE.call(
+                call, lambda error: isinstance(error, TransientStorageError) and not self._closed, self._clock
+            )
+        except TransientStorageError as error:
+            raise StorageError(f"{error} (tried {_PATIENCE.max_attempts} times)") from error
 
     def _each(self, work: Callable[[_Given], _Made], items: Sequence[_Given]) -> list[_Made | Exception]:
         spread = map if self._folders or len(items) == 1 else self._threads.map
         return list(spread(lambda item: _caught(work, item), items))
 
-    def _checked(self, document: Document) -> Document:
+    def _checked(self, document: CommitRequest) -> CommitRequest:
         self._check_scheme(document.target)
         safe_key(document.target.key)
         if hashlib.sha256(document.data).hexdigest() != document.sha256:
@@ -207,5 +204,5 @@ def _caught(work: Callable[[_Given], _Made], item: _Given) -> _Made | Exception:
         return error
 
 
-def _receipt(document: Document, reused: bool) -> CommitReceipt:
+def _receipt(document: CommitRequest, reused: bool) -> CommitReceipt:
     return CommitReceipt(document.target.uri, document.sha256, len(document.data), reused)

@@ -20,7 +20,7 @@ _SHORTCUT_BYTES = 256 * 1024
 _OWN_ARGS = {"Body", "Bucket", "Key", "ContentEncoding", "ContentLength", "ContentMD5", "ContentType"}
 _OWN_ARG_PREFIXES = ("If", "Checksum", "WriteOffset")
 
-_PASSING_CODES = {
+_TRANSIENT_CODES = {
     "BadDigest",
     "ConditionalRequestConflict",
     "IncompleteBody",
@@ -121,7 +121,7 @@ class S3ObjectStorageClient:
         except ClientError as error:
             if _status(error) == 404 and bucket in self._known_buckets:
                 return None
-            if _passes(_status(error)):
+            if _is_transient(_status(error)):
                 raise
             # An answer to HEAD has no body to tell a missing key from a missing bucket. One to GET has.
         try:
@@ -142,7 +142,7 @@ class S3ObjectStorageClient:
             status = shortcut.put(key, data, sha256) if shortcut else None
             if status == 200 or (status == 412 and if_absent):
                 return status == 200
-            if status is not None and _passes(status):
+            if status is not None and _is_transient(status):
                 raise TransientStorageError(f"cannot write s3://{bucket}/{key}: {_busy(status)}")
             # Any other answer wrote nothing. boto3 knows how to follow it, if it is a redirect, or to read it.
             return self._put_object(bucket, key, data, sha256, if_absent=if_absent, learn=status is not None)
@@ -195,7 +195,7 @@ def _status(error: Any) -> int:
     return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
 
 
-def _passes(status: int) -> bool:
+def _is_transient(status: int) -> bool:
     """Whether the status alone says that another try may help. 409 is S3's word for two creates at once."""
     return status in (408, 409, 429, 500, 502, 503, 504)
 
@@ -240,7 +240,7 @@ def _refusal(error: Any, failed: str) -> Exception:
     code = details.get("Code") or str(status)
     if code in _KEY_CODES:
         return OutputRejectedError(f"{failed}: the server can never store it ({code}); choose another output")
-    if code in _PASSING_CODES or (_passes(status) and code not in _FIXES):
+    if code in _TRANSIENT_CODES or (_is_transient(status) and code not in _FIXES):
         return TransientStorageError(f"{failed} ({code}): {_busy(status)}")
     if error.operation_name not in ("PutObject", "HeadObject", "GetObject"):
         return StorageError(f"{failed}: {error.operation_name} was refused ({code}); {_FIX_CREDENTIALS}")

@@ -24,7 +24,7 @@ from airflow_nextpdf_stream.core.config import Shard
 from airflow_nextpdf_stream.core.errors import FencedError
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalStatus
 from airflow_nextpdf_stream.core.ledger import Covered, Outcome, Progress, Recorded, Writer
-from airflow_nextpdf_stream.state.store import Ledger
+from airflow_nextpdf_stream.state.sql.store import Ledger
 
 AT = "2026-07-03T02:00:00.000Z"
 LATER = "2026-07-04T02:00:00.000Z"

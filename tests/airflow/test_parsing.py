@@ -43,7 +43,7 @@ print(*sys.modules)
     modules = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
 
     unwanted = r"reportlab|pypdf|PIL|babel|uharfbuzz|boto|google\.(cloud\.|auth)|psycopg|pyarrow"
-    unwanted += r"|airflow_nextpdf_stream\.(assembly|render|state|storage|relay)"
+    unwanted += r"|airflow_nextpdf_stream\.(assembly|render\.(?!settings)|state|storage|relay)"
     assert "airflow_nextpdf_stream.operators.stream" in modules
     assert [name for name in modules if re.match(unwanted, name)] == []
     assert not (home / "nextpdf-stream").exists()

@@ -18,6 +18,14 @@ class TestDurable(StateStoreConformance):
         return lambda: open_state(state_location)
 
 
+class TestPostgresOnPsycopg2(StateStoreConformance):
+    """The driver of managed Airflow 3.2."""
+
+    @pytest.fixture
+    def open_store(self, postgres_url):
+        return lambda: open_state(postgres_url.replace("+psycopg", "+psycopg2"))
+
+
 class CompactingStore(FilesystemStateStore):
     def barrier(self, *args):
         recorded = super().barrier(*args)

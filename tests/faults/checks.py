@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.core.ledger import LedgerEntry
 from airflow_nextpdf_stream.core.verify import Verification
-from airflow_nextpdf_stream.state import tables
+from airflow_nextpdf_stream.state.sql import schema
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 from tests.faults.model import Event
 from tests.faults.world import DESTINATION, text_of
@@ -35,10 +35,10 @@ def plain(event, destination=DESTINATION):
 
 def _ledger(db):
     """Straight from the tables: the store's paged reports would cost a sixth of a schedule's time."""
-    events = db.exec_driver_sql(f"SELECT event, delivery FROM {tables.events.name} ORDER BY seq").all()
-    letters = db.exec_driver_sql(f"SELECT event FROM {tables.dead_letters.name}").scalars()
+    events = db.exec_driver_sql(f"SELECT event, delivery FROM {schema.events.name} ORDER BY seq").all()
+    letters = db.exec_driver_sql(f"SELECT event FROM {schema.dead_letters.name}").scalars()
     decode = JobTerminalEvent.from_json
-    entries = [LedgerEntry(decode(text), tables.Delivery(kind).name.lower(), None) for text, kind in events]
+    entries = [LedgerEntry(decode(text), schema.Delivery(kind).name.lower(), None) for text, kind in events]
     return entries, list(map(decode, letters))
 
 

@@ -22,8 +22,8 @@ from random import Random
 
 import psutil
 
-from airflow_nextpdf_stream.state.filesystem import FilesystemStateStore
-from airflow_nextpdf_stream.state.locations import open_state
+from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
+from airflow_nextpdf_stream.state.opening import open_state
 from tests.faults.checks import plain, require, same
 from tests.faults.model import Job, Model
 from tests.faults.world import text_of

@@ -5,15 +5,15 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from airflow_nextpdf_stream.state import tables
-from airflow_nextpdf_stream.state.database import DatabaseStateStore
-from airflow_nextpdf_stream.state.filesystem import FilesystemStateStore
-from airflow_nextpdf_stream.state.memory import InMemoryStateStore
+from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
+from airflow_nextpdf_stream.state.sql import schema
+from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore
+from airflow_nextpdf_stream.state.sql.memory import InMemoryStateStore
 from tests.support.servers import postgres_database
 
 KINDS = ("memory", "sqlite", "filesystem", "postgres")
 
-_EMPTY = [f"DELETE FROM {table.name}" for table in tables.metadata.sorted_tables if table is not tables.schema]
+_EMPTY = [f"DELETE FROM {table.name}" for table in schema.metadata.sorted_tables if table is not schema.versions]
 
 
 def _empty(db):

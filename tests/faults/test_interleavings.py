@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from airflow_nextpdf_stream.core.config import lane_of
-from airflow_nextpdf_stream.state.memory import InMemoryStateStore
+from airflow_nextpdf_stream.state.sql.memory import InMemoryStateStore
 from tests.faults.checks import Findings
 from tests.faults.model import Job
 from tests.faults.world import DESTINATION, World, text_of

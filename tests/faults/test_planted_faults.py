@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from airflow_nextpdf_stream.core.journal import Journal
-from airflow_nextpdf_stream.state import tables, writes
-from airflow_nextpdf_stream.state.store import Ledger
+from airflow_nextpdf_stream.state.sql import schema, writes
+from airflow_nextpdf_stream.state.sql.store import Ledger
 from airflow_nextpdf_stream.storage.memory import NullObjectStorageClient
 from tests.faults.simulate import simulate
 from tests.faults.stores import empty_stores
@@ -19,7 +19,7 @@ def checkpoint_before_commit(monkeypatch):
 
     def intend_and_cover(db, writer, intents, at):
         intend(db, writer, intents, at)
-        writes._cover(db, dict(db.execute(select(tables.runs.c.run_id, tables.runs.c.run)).all()), intents)
+        writes._cover(db, dict(db.execute(select(schema.runs.c.run_id, schema.runs.c.run)).all()), intents)
 
     monkeypatch.setattr(writes, "intend", intend_and_cover)
 
@@ -32,7 +32,7 @@ def events_outside_the_barrier(monkeypatch):
         return replace(recorded, events=events)
 
     def add(db, recorded):
-        runs = dict(db.execute(select(tables.runs.c.run_id, tables.runs.c.run)).all())
+        runs = dict(db.execute(select(schema.runs.c.run_id, schema.runs.c.run)).all())
         announce(db, runs, recorded.events, recorded)
 
     def add_then_emit(journal, recorded):
@@ -48,7 +48,7 @@ def no_fencing(monkeypatch):
     """Any writer may write."""
 
     def let_in(db, writer, **values):
-        return db.scalar(select(tables.runs.c.run).where(tables.runs.c.run_id == writer.run_id))
+        return db.scalar(select(schema.runs.c.run).where(schema.runs.c.run_id == writer.run_id))
 
     monkeypatch.setattr(writes, "_fence", let_in)
 

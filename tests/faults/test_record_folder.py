@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from airflow_nextpdf_stream import files
-from airflow_nextpdf_stream.state import filesystem
+from airflow_nextpdf_stream.state.log import filesystem
 from tests.faults.checks import Findings
 from tests.faults.model import Job, Model
 from tests.faults.stores import empty_stores

@@ -21,7 +21,7 @@ from urllib.parse import quote
 import httpx
 import psutil
 
-from tests.support.servers import free_port
+from tests.support.serving import free_port
 
 PASSWORD = "dummy-airflow-password"
 PATIENCE_SECONDS = 300

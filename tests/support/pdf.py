@@ -11,11 +11,11 @@ import pypdfium2
 import pytest
 from PIL import ImageOps
 
-import airflow_nextpdf_stream.render
 from airflow_nextpdf_stream.render.layout import load
+from airflow_nextpdf_stream.render.library.catalog import BUILTIN
 from airflow_nextpdf_stream.render.settings import RenderSettings
+from tests.support.rendering import job
 
-BUILTIN = Path(airflow_nextpdf_stream.render.__file__).parent / "builtin"
 MM = 72 / 25.4
 
 
@@ -28,14 +28,19 @@ class Box(NamedTuple):
     bottom: float
 
 
+def _drawing(path, settings):
+    template = load(path, settings)
+    return lambda data, locale, **fields: template(job(path.name, data=data, locale=locale or None, **fields)).pdf
+
+
 def layout(folder, source, fonts=()):
     (folder / "t.yaml").write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
-    return load(folder / "t.yaml", RenderSettings(templates=str(folder), fonts=tuple(map(str, fonts))))
+    return _drawing(folder / "t.yaml", RenderSettings(templates=str(folder), fonts=tuple(map(str, fonts))))
 
 
 @cache
 def builtin(name, folder=None):
-    return load(BUILTIN / f"{name}.yaml", RenderSettings(templates=folder and str(folder)))
+    return _drawing(BUILTIN / f"{name}.yaml", RenderSettings(templates=folder and str(folder)))
 
 
 def pages(pdf):

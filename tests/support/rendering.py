@@ -2,14 +2,16 @@
 
 import gc
 import os
+import pickle
 import subprocess
 import sys
 
-import msgspec
 import psutil
 import pypdfium2
+from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
@@ -25,44 +27,46 @@ def renderer(folder, fonts=()):
     return Renderer(RenderSettings(templates=str(folder), fonts=tuple(map(str, fonts))))
 
 
-def job(template=None, **fields):
-    return RenderManifest(output="out.pdf", template=template, **fields)
+def job(template=None, watermark=None, from_spreadsheet=False, **fields):
+    return RenderRequest(1, RenderManifest(output="out.pdf", template=template, **fields), watermark, from_spreadsheet)
 
 
 def render(folder, template=None, **fields):
     return renderer(folder).render(job(template, **fields))
 
 
-def render_elsewhere(folder, manifest, watermark=None):
+def render_elsewhere(folder, request):
     """In a new process, with another hash seed, time zone, language and working folder."""
-    return _in_new_process(folder, manifest, f"sys.stdout.buffer.write(one.render(manifest, {watermark!r}))")
+    return _in_new_process(folder, request, "sys.stdout.buffer.write(one.render(request))")
 
 
-def growth(folder, manifest, times):
+def growth(folder, request, times):
     """By how many bytes a process grows over so many documents, after as many to fill its caches.
 
     Each has another ``data.n``. The process is new, since room that earlier tests freed would hide a leak.
     """
-    return int(_in_new_process(folder, manifest, f"print(measure_growth(one, manifest, {times}))"))
+    return int(_in_new_process(folder, request, f"print(measure_growth(one, request, {times}))"))
 
 
-def measure_growth(one, manifest, times):
+def measure_growth(one, request, times):
     sizes = []
     for n in range(1, 2 * times + 1):
-        one.render(msgspec.structs.replace(manifest, data=manifest.data | {"n": n}))
+        one.render(replace(request, manifest=replace(request.manifest, data=request.manifest.data | {"n": n})))
         if n % times == 0:
             gc.collect()
             sizes.append(psutil.Process().memory_info().rss)
     return sizes[1] - sizes[0]
 
 
-def _in_new_process(folder, manifest, statement):
-    setup = "one, manifest = renderer(sys.argv[1]), RenderManifest.from_json(sys.argv[2])"
+def _in_new_process(folder, request, statement):
+    setup = "one, request = renderer(sys.argv[1]), pickle.load(sys.stdin.buffer)"
     code = f"from tests.support.rendering import *; {setup}; {statement}"
     changes = {"PYTHONHASHSEED": "7", "TZ": "Asia/Tokyo", "LANGUAGE": "zh_TW", "PYTHONPATH": os.pathsep.join(sys.path)}
     environment = {name: value for name, value in os.environ.items() if name != "PANGO_LANGUAGE"} | changes
-    command = [sys.executable, "-c", code, folder, manifest.to_json()]
-    return subprocess.run(command, env=environment, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    command = [sys.executable, "-c", code, folder]
+    return subprocess.run(
+        command, input=pickle.dumps(request), env=environment, cwd=folder, stdout=subprocess.PIPE, check=True
+    ).stdout
 
 
 def page_texts(pdf, password=None):

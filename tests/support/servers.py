@@ -22,6 +22,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cloud_settings import ACCESS_KEY, PROJECT, REGION, SECRET_KEY
+from tests.support.serving import free_port
 
 POSTGRES_PASSWORD = "dummy-database-password"
 
@@ -31,12 +32,6 @@ _START_SECONDS = 120
 
 class NotInstalledError(Exception):
     """The server's program is not on this machine."""
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def unique_name():

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from airflow_nextpdf_stream.render.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
 
 SYMBOLOGIES = {
     "code128": "Code128", "code39": "Code39", "ean13": "EAN13", "ean8": "EAN8", "upca": "UPCA", "itf": "ITF",

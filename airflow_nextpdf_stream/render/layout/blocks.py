@@ -11,26 +11,26 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
 from airflow_nextpdf_stream.render.layout import barcodes
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import (
     UNLIMITED,
+    Decoration,
     Filled,
     Flow,
-    Frills,
     Gap,
-    Mark,
     Overlay,
     PageBreak,
+    PageItem,
     Piece,
     fill,
     group,
     lowered,
 )
-from airflow_nextpdf_stream.render.pdf.document import Document, Link
+from airflow_nextpdf_stream.render.pdf.file import Link, PdfFile
 from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
-from airflow_nextpdf_stream.render.text.styles import Run, Script, Style, halves_before
+from airflow_nextpdf_stream.render.text.styles import Anchor, Style, TextContext, TextRun, anchor_of
 
 Instance = tuple[Any, ...]
 """The number of a block, then the values of its expressions."""
@@ -54,12 +54,12 @@ class Stroke(NamedTuple):
 
 
 @dataclass(slots=True)
-class Job:
+class Draft:
     """One document while it is laid out."""
 
     blocks: Sequence["Block"]
-    document: Document
-    script: Script
+    file: PdfFile
+    context: TextContext
     pictures: Pictures
     right_to_left: bool
     ink: bytes
@@ -80,29 +80,29 @@ class Block:
     below: int = 0
     keep_with_next: bool = False
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         raise NotImplementedError
 
-    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
+    def span(self, left: int, width: int, draft: Draft) -> tuple[int, int]:
         """Its own edge and width within the room that it is given."""
         own = min(width, absolute(self.width, width))
-        return left + (width - own) * job.right_to_left, own
+        return left + (width - own) * draft.right_to_left, own
 
 
 def absolute(width: Width, room: int) -> int:
     return room if width is None else int(width * room) if isinstance(width, float) else width
 
 
-def stack(instances: Sequence[Instance], left: int, width: int, job: Job, *, fitted: bool = False) -> list[Piece]:
+def stack(instances: Sequence[Instance], left: int, width: int, draft: Draft, *, fitted: bool = False) -> list[Piece]:
     """Blocks one below the other. ``fitted`` says that ``width`` already is their own."""
     pieces: list[Piece] = []
     for values in instances:
-        block = job.blocks[values[0]]
+        block = draft.blocks[values[0]]
         try:
             if block.width is None or fitted:
-                own = block.lay(values, left, width, job)
+                own = block.lay(values, left, width, draft)
             else:
-                own = block.lay(values, *block.span(left, width, job), job)
+                own = block.lay(values, *block.span(left, width, draft), draft)
         except RenderError as error:
             vars(error).setdefault("template_line", block.line)
             raise
@@ -160,18 +160,20 @@ class Text(Block):
     def __post_init__(self) -> None:
         self._frame = lru_cache(maxsize=64)(partial(Frame, self.style))
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if self.runs:
             runs = zip(values[1::2], self.runs, values[2::2], strict=True)
-            frame = self._frame(left, width, job.right_to_left, job.ink)
-            lines = frame.run_lines([Run(text, style, _url(link)) for text, style, link in runs if text], job.script)
+            frame = self._frame(left, width, draft.right_to_left, draft.ink)
+            lines = frame.run_lines(
+                [TextRun(text, style, _url(link)) for text, style, link in runs if text], draft.context
+            )
             return text_pieces(frame, lines, self.line, linked=True)
         if not (text := values[1]):
             return []
-        frame = self._frame(left, width, job.right_to_left, job.ink)
+        frame = self._frame(left, width, draft.right_to_left, draft.ink)
         if operators := frame.single(text):
             return [Piece(self.style.leading, operators, self.line)]
-        return text_pieces(frame, frame.lines(text, job.script), self.line)
+        return text_pieces(frame, frame.lines(text, draft.context), self.line)
 
 
 def _url(link: str) -> str:
@@ -185,13 +187,13 @@ def _url(link: str) -> str:
 class Space(Block):
     height: int
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         return [Gap(self.height)]
 
 
 @dataclass(kw_only=True, eq=False)
 class Break(Block):
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         return [PageBreak(0)]
 
 
@@ -199,7 +201,7 @@ class Break(Block):
 class Rule(Block):
     stroke: Stroke
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         thickness, colour = self.stroke
         return [Piece(thickness, rectangle(colour, left, 0, width, thickness), self.line)]
 
@@ -211,27 +213,27 @@ class _Graphic(Block):
     align: str
     height: int | None = None
 
-    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
+    def span(self, left: int, width: int, draft: Draft) -> tuple[int, int]:
         own = min(width, absolute(self.width, width))
-        return self._edge(left, width - own, job), own
+        return self._edge(left, width - own, draft), own
 
-    def _edge(self, left: int, spare: int, job: Job) -> int:
-        return left + spare * halves_before(self.align, job.right_to_left) // 2
+    def _edge(self, left: int, spare: int, draft: Draft) -> int:
+        return left + anchor_of(self.align, draft.right_to_left).offset(spare)
 
 
 @dataclass(kw_only=True, eq=False)
 class Image(_Graphic):
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if not (source := values[1]):
             return []
-        picture = job.pictures.pages(source)[0]
+        picture = draft.pictures.pages(source)[0]
         # Unless told otherwise it leaves room for a header and a footer, and is not enlarged.
-        scale = min(width / picture.width, (self.height or job.room * 0.8) / picture.height)
+        scale = min(width / picture.width, (self.height or draft.room * 0.8) / picture.height)
         if self.width is None and self.height is None:
             scale = min(scale, 100)
         across, down = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-        edge = self._edge(left, width - across, job)
-        return [Piece(down, job.document.draw_picture(source, picture, edge, -down, across, down), self.line)]
+        edge = self._edge(left, width - across, draft)
+        return [Piece(down, draft.file.draw_picture(source, picture, edge, -down, across, down), self.line)]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -239,7 +241,7 @@ class Code(_Graphic):
     kind: str
     correction: str = "M"
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if not (text := values[1]):
             return []
         columns, rows, operators = barcodes.symbol(self.kind, text, self.correction)
@@ -252,23 +254,23 @@ class Code(_Graphic):
             needed = f"give it a width of {columns * _NARROWEST_MODULE // 100 + 1} pt or more"
             raise BadValueError(f"the code for {shown(text)} would be too fine to scan", text, needed)
         row = (self.height or 3400) if linear else module
-        edge = self._edge(left, width - module * columns, job)
+        edge = self._edge(left, width - module * columns, draft)
         return [Piece(row * rows, b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators), self.line)]
 
 
 @dataclass(kw_only=True, eq=False)
 class Columns(Block):
     gap: int
-    halves: int
+    valign: Anchor
     keep_together: bool
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         children = values[1]
-        spans = share([job.blocks[child[0]].width for child in children], left, width, self.gap, job.right_to_left)
-        columns = [stack([child], *span, job, fitted=True) for child, span in zip(children, spans, strict=True)]
+        spans = share([draft.blocks[child[0]].width for child in children], left, width, self.gap, draft.right_to_left)
+        columns = [stack([child], *span, draft, fitted=True) for child, span in zip(children, spans, strict=True)]
         if not any(columns):
             return []
-        return [group(columns, Frills(halves=self.halves), self.line, job.small, self.keep_together)]
+        return [group(columns, Decoration(valign=self.valign), self.line, draft.small, self.keep_together)]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -278,7 +280,7 @@ class Box(Block):
     border: Stroke | None
     height: int | None
     at: tuple[int, int] | None
-    halves: int
+    valign: Anchor
     shrink: float
     keep_together: bool
 
@@ -287,36 +289,36 @@ class Box(Block):
         """Whether it only groups blocks, which then flow as if it were not there."""
         return not (any(self.padding) or self.background or self.border or self.height or self.at or self.keep_together)
 
-    def span(self, left: int, width: int, job: Job) -> tuple[int, int]:
-        return (left, width) if self.at else super().span(left, width, job)
+    def span(self, left: int, width: int, draft: Draft) -> tuple[int, int]:
+        return (left, width) if self.at else super().span(left, width, draft)
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if self.is_bare:
-            return stack(values[1], left, width, job)
+            return stack(values[1], left, width, draft)
         if self.at:
-            left, width = self.at[0], absolute(self.width, job.document.width - self.at[0])
+            left, width = self.at[0], absolute(self.width, draft.file.width - self.at[0])
         padding = self.padding
-        frills = Frills(padding.top, padding.bottom, lambda height: self._paint(left, width, height))
+        decoration = Decoration(padding.top, padding.bottom, lambda height: self._paint(left, width, height))
         edge, inner = left + padding.left, width - padding.left - padding.right
         if self.height:
-            content = [self._fitted(values[1], edge, inner, self.height - padding.top - padding.bottom, job)]
-        elif not (content := stack(values[1], edge, inner, job)):
+            content = [self._fitted(values[1], edge, inner, self.height - padding.top - padding.bottom, draft)]
+        elif not (content := stack(values[1], edge, inner, draft)):
             return []
         piece = group(
-            [content], frills, self.line, UNLIMITED if self.height or self.at else job.small, self.keep_together
+            [content], decoration, self.line, UNLIMITED if self.height or self.at else draft.small, self.keep_together
         )
-        return [self._fixed(piece, self.at[1], left + width, job) if self.at else piece]
+        return [self._fixed(piece, self.at[1], left + width, draft) if self.at else piece]
 
     def _paint(self, left: int, width: int, height: int) -> bytes:
         background = rectangle(self.background, left, 0, width, height) if self.background else b""
         return background + (outline(self.border, left, width, height) if self.border else b"")
 
-    def _fitted(self, children: Sequence[Instance], left: int, width: int, height: int, job: Job) -> Piece:
+    def _fitted(self, children: Sequence[Instance], left: int, width: int, height: int, draft: Draft) -> Piece:
         """The content at the largest scale at which it fits."""
         for percent in range(100, round(self.shrink * 100) - 1, -5):
-            filled = fill(Flow(stack(children, 0, width * 100 // percent, job)))
+            filled = fill(Flow(stack(children, 0, width * 100 // percent, draft)))
             if filled.height * percent <= height * 100:
-                top = (height - filled.height * percent // 100) * self.halves // 2
+                top = self.valign.offset(height - filled.height * percent // 100)
                 operators = b"q %.2f 0 0 %.2f %d %d cm\n" % (percent / 100, percent / 100, left, -top)
                 return Piece(
                     height, operators + filled.operators + b"Q\n", self.line, _scaled(filled, percent, left, top)
@@ -324,20 +326,22 @@ class Box(Block):
         problem = f"the content does not fit this box, even at {self.shrink:.0%} of its size"
         raise RenderError(f"{problem}; make the box larger or the text shorter")
 
-    def _fixed(self, piece: Piece, top: int, right: int, job: Job) -> Piece:
-        if top + piece.height > job.document.height + 1 or right > job.document.width + 1:
+    def _fixed(self, piece: Piece, top: int, right: int, draft: Draft) -> Piece:
+        if top + piece.height > draft.file.height + 1 or right > draft.file.width + 1:
             raise RenderError("this box runs off the page; move it, or give it a height to shrink its content into")
-        marks = lowered(piece.marks, top)
+        page_items = lowered(piece.page_items, top)
         operators = b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, piece.operators)
-        overlay = Overlay(operators, [mark for mark in marks if isinstance(mark, Link)])
-        return Piece(0, b"", self.line, [overlay, *(mark for mark in marks if isinstance(mark, Overlay))], keep=True)
+        overlay = Overlay(operators, [item for item in page_items if isinstance(item, Link)])
+        return Piece(
+            0, b"", self.line, [overlay, *(item for item in page_items if isinstance(item, Overlay))], keep=True
+        )
 
 
-def _scaled(filled: Filled, percent: int, left: int, top: int) -> list[Mark]:
-    marks: list[Mark] = []
-    for mark in filled.marks:
-        if isinstance(mark, Link):
-            x, y, width, height = (length * percent // 100 for length in mark[:4])
-            mark = Link(left + x, top + y, width, height, mark.url)
-        marks.append(mark)
-    return marks
+def _scaled(filled: Filled, percent: int, left: int, top: int) -> list[PageItem]:
+    page_items: list[PageItem] = []
+    for item in filled.page_items:
+        if isinstance(item, Link):
+            x, y, width, height = (length * percent // 100 for length in item[:4])
+            item = Link(left + x, top + y, width, height, item.url)
+        page_items.append(item)
+    return page_items

@@ -8,18 +8,19 @@ from jinja2 import nodes
 
 from airflow_nextpdf_stream.render.layout import blocks
 from airflow_nextpdf_stream.render.layout.blocks import Block, Sides
-from airflow_nextpdf_stream.render.layout.grammar import Entry, Source
+from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet
 from airflow_nextpdf_stream.render.layout.looks import Look, Looks
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, name
 from airflow_nextpdf_stream.render.layout.tables import Cell, Row, Table
+from airflow_nextpdf_stream.render.text.styles import Anchor
 
 Made = tuple[Block, list[nodes.Expr]]
 
-_HALVES = {"top": 0, "middle": 1, "bottom": 2}
+_VALIGN = {"top": Anchor.START, "middle": Anchor.MIDDLE, "bottom": Anchor.END}
 _CELL_PADDING = Sides(300, 400, 300, 400)
 _COMMON = ("width", "above", "below", "keep_with_next")
-_ROW_FRILLS = ("padding", "background", "rule", "keep_with_next")
+_ROW_DECORATION = ("padding", "background", "rule", "keep_with_next")
 
 
 class Compiler:
@@ -59,8 +60,8 @@ class Compiler:
             case "table":
                 return self._table(value, look, scope, common)
             case "columns":
-                halves, together = _HALVES[entry.get("valign", "top")], entry.get("keep_together", False)
-                columns = blocks.Columns(gap=entry.get("gap", 1200), halves=halves, keep_together=together, **common)
+                valign, together = _VALIGN[entry.get("valign", "top")], entry.get("keep_together", False)
+                columns = blocks.Columns(gap=entry.get("gap", 1200), valign=valign, keep_together=together, **common)
                 return columns, [self.children(value, look, scope)]
             case "image":
                 image = blocks.Image(align=look["align"], height=entry.get("height"), **common)
@@ -84,7 +85,7 @@ class Compiler:
         if _is_one_text(entry):
             return blocks.Text(style=style, **common), [self._program.text(entry["text"], scope)]
         parts = entry["text"] if isinstance(entry["text"], list) else [entry["text"]]
-        runs = [_as_entry(part) for part in parts or [Source("", entry.line)]]
+        runs = [_as_entry(part) for part in parts or [Snippet("", entry.line)]]
         styles = [self._looks.style(self._looks.within(look, run)) for run in runs]
         values: list[nodes.Expr] = []
         for run in runs:
@@ -93,7 +94,7 @@ class Compiler:
         style = replace(style, leading=max(each.leading for each in styles))
         return blocks.Text(style=style, runs=styles, **common), values
 
-    def _text_if(self, condition: nodes.Expr, source: Source | None, scope: Scope) -> nodes.Expr:
+    def _text_if(self, condition: nodes.Expr, source: Snippet | None, scope: Scope) -> nodes.Expr:
         """Nothing of the text is worked out unless ``condition`` holds: it may print fields that are then absent."""
         if isinstance(condition, nodes.Const):
             return self._program.text(source, scope)
@@ -111,7 +112,7 @@ class Compiler:
             border=entry.get("border"),
             height=entry.get("height"),
             at=entry.get("at"),
-            halves=_HALVES[entry.get("valign", "top")],
+            valign=_VALIGN[entry.get("valign", "top")],
             shrink=entry.get("shrink", 0.5),
             keep_together=entry.get("keep_together", False),
             **common,
@@ -130,16 +131,16 @@ class Compiler:
         target = self._program.variable(scope)
         rows: list[Row] = []
 
-        def add(entries: list[Entry], section: str, outer: Sequence[Entry], frills: dict[str, Any]) -> Statements:
+        def add(entries: list[Entry], section: str, outer: Sequence[Entry], decoration: dict[str, Any]) -> Statements:
             statements: Statements = []
             for entry in entries:
-                own = frills | {key: entry[key] for key in _ROW_FRILLS if key in entry.values}
+                own = decoration | {key: entry[key] for key in _ROW_DECORATION if key in entry.values}
                 if entry.kind == "rows":
                     body = add(entry["rows"], section, [*outer, entry], own)
                 else:
                     inner = Scope()
                     cells, values = self._cells(entry, columns, shown, look, [*outer, entry], inner)
-                    padding, background, rule, keep = map(own.get, _ROW_FRILLS)
+                    padding, background, rule, keep = map(own.get, _ROW_DECORATION)
                     rows.append(Row(entry.line, section, cells, padding or Sides(), background, rule, bool(keep)))
                     body = inner.around(self._program.emit(target, [nodes.Const(len(rows) - 1), *values], entry.line))
                 statements += self._program.controlled(entry, body)
@@ -180,12 +181,12 @@ class Compiler:
         return cells, values
 
 
-def _as_entry(part: Entry | Source) -> Entry:
+def _as_entry(part: Entry | Snippet) -> Entry:
     return part if isinstance(part, Entry) else Entry({"text": part}, part.line, "text")
 
 
 def _is_one_text(entry: Entry) -> bool:
-    return isinstance(entry.get("text"), Source) and not entry.get("link")
+    return isinstance(entry.get("text"), Snippet) and not entry.get("link")
 
 
 def _guard(scope: Scope, first: int, condition: nodes.Expr) -> None:

@@ -25,7 +25,7 @@ class Key(NamedTuple):
     description: str
 
 
-class Source(NamedTuple):
+class Snippet(NamedTuple):
     """Jinja, and the line on which it starts."""
 
     text: str
@@ -89,11 +89,11 @@ def choice(*names: str) -> Kind:
     )
 
 
-def _source(node: Node) -> Source:
+def _source(node: Node) -> Snippet:
     text = spelling(node, "text")
     if getattr(node, "style", None) in ("|", ">"):
-        return Source(text.rstrip("\n"), line_of(node) + 1)
-    return Source("" if node.tag.endswith(":null") else text, line_of(node))
+        return Snippet(text.rstrip("\n"), line_of(node) + 1)
+    return Snippet("" if node.tag.endswith(":null") else text, line_of(node))
 
 
 SOURCE = Kind(_source, {"type": ["string", "number", "boolean", "null"]})

@@ -3,11 +3,11 @@
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render import fonts
-from airflow_nextpdf_stream.render.assets import resolve_asset
-from airflow_nextpdf_stream.render.layout.grammar import Entry, Source, suggestion
+from airflow_nextpdf_stream.render.fonts import fallbacks
+from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet, suggestion
 from airflow_nextpdf_stream.render.layout.language import FONT_STYLES, LOOK, colour
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
+from airflow_nextpdf_stream.render.library.assets import resolve_asset
 from airflow_nextpdf_stream.render.settings import RenderSettings
 from airflow_nextpdf_stream.render.text.faces import Face, face
 from airflow_nextpdf_stream.render.text.styles import Style
@@ -25,9 +25,9 @@ class Looks:
     def __init__(self, template: Entry, settings: RenderSettings) -> None:
         self._settings = settings
         self._styles: dict[str, Entry] = template.get("styles", {})
-        self._families: dict[str, list[fonts.Font] | None] = {
+        self._families: dict[str, list[fallbacks.Font] | None] = {
             "sans": None,
-            "mono": list(map(fonts.font, fonts.MONOSPACE)),
+            "mono": list(map(fallbacks.font, fallbacks.MONOSPACE)),
         }
         self._families |= {name: self._family(files) for name, files in template.get("fonts", {}).items()}
         self.typefaces: dict[tuple[str, bool, bool], Typeface] = {}
@@ -53,20 +53,20 @@ class Looks:
         key = family, bold, italic = look["font"], look["bold"], look["italic"]
         if key not in self.typefaces:
             own = self._families[family]
-            listed = fonts.font_list(self._settings, bold=bold, italic=italic)
+            listed = fallbacks.font_list(self._settings.fonts, bold=bold, italic=italic)
             faces = [face(font, bold, italic) for font in ((own[bold + 2 * italic], *listed) if own else listed)]
             self.typefaces[key] = Typeface(faces, self.font_names)
         leading = round(look["size"] * look["line_height"])
         return Style(self.typefaces[key], look["size"], leading, look["color"], look["align"])
 
-    def _family(self, files: Entry) -> list[fonts.Font]:
+    def _family(self, files: Entry) -> list[fallbacks.Font]:
         regular = files["regular"]
         nearest = (regular, regular, regular, files.get("bold") or files.get("italic") or regular)
         return [self._font(files.get(style, other)) for style, other in zip(FONT_STYLES, nearest, strict=True)]
 
-    def _font(self, name: Source) -> fonts.Font:
+    def _font(self, name: Snippet) -> fallbacks.Font:
         try:
-            font = fonts.font(resolve_asset(name.text, self._settings))
+            font = fallbacks.font(resolve_asset(name.text, self._settings))
             font.face  # noqa: B018 - A file that is no font is reported here, with its line.
         except RenderError as error:
             raise LayoutError(str(error), name.line) from error

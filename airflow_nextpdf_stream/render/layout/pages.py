@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.layout.blocks import Instance, Job, Sides, stack
+from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides, stack
 from airflow_nextpdf_stream.render.layout.pieces import Filled, Flow, Gap, Overlay, Piece, fill, lowered
-from airflow_nextpdf_stream.render.pdf.document import Link
+from airflow_nextpdf_stream.render.pdf.file import Link
 
 Margins = Callable[[int, int], tuple[Sequence[Instance], Sequence[Instance]]]
 """The blocks of the header and of the footer, for a page's number and the number of pages."""
@@ -25,24 +25,24 @@ class Page:
     footer_margin: int
 
 
-def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead: str, job: Job) -> list[bytes]:
-    """Add the pages to the job's document, and return the operators of each."""
+def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead: str, draft: Draft) -> list[bytes]:
+    """Add the pages to the draft's file, and return the operators of each."""
     left, width = page.margin.left, page.width - page.margin.left - page.margin.right
-    pieces = stack(body, left, width, job)
+    pieces = stack(body, left, width, draft)
     while pieces and isinstance(pieces[-1], Gap):
         pieces.pop()
 
     @cache
     def surroundings(number: int, count: int) -> tuple[Filled, Filled, int, int]:
         """The header, the footer, and the top and height of the body."""
-        header, footer = (fill(Flow(stack(blocks, left, width, job))) for blocks in margins(number, count))
+        header, footer = (fill(Flow(stack(blocks, left, width, draft))) for blocks in margins(number, count))
         top = max(page.margin.top, header.height and page.header_margin + header.height + _CLEARANCE)
         bottom = max(page.margin.bottom, footer.height and page.footer_margin + footer.height + _CLEARANCE)
         if top + bottom >= page.height:
             raise RenderError("the header and footer leave no room on the page; move long text into the body")
         return header, footer, top, page.height - top - bottom
 
-    guess = max(1, -(-sum([piece.height for piece in pieces]) // job.room))
+    guess = max(1, -(-sum([piece.height for piece in pieces]) // draft.room))
     bodies = _settled(pieces, guess, lambda number, count: surroundings(number, count)[3])
     count = len(bodies)
     contents = []
@@ -53,7 +53,7 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
             (filled, top),
             (footer, page.height - page.footer_margin - footer.height),
         )
-        contents.append(_add_page(parts, _letterhead(letterhead, number, job), job))
+        contents.append(_add_page(parts, _letterhead(letterhead, number, draft), draft))
     return contents
 
 
@@ -77,29 +77,29 @@ def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int
         rooms[: len(actual)] = actual
 
 
-def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, job: Job) -> bytes:
-    operators = [letterhead, job.ink]
+def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, draft: Draft) -> bytes:
+    operators = [letterhead, draft.ink]
     links: list[Link] = []
     for filled, top in parts:
-        for mark in lowered(filled.marks, top):
-            if isinstance(mark, Overlay):
-                operators.append(mark.operators)
-                links += mark.links
+        for item in lowered(filled.page_items, top):
+            if isinstance(item, Overlay):
+                operators.append(item.operators)
+                links += item.links
             else:
-                links.append(mark)
+                links.append(item)
     operators += [b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, filled.operators) for filled, top in parts if filled.operators]
     content = b"".join(operators)
-    job.document.add_page(content, links)
+    draft.file.add_page(content, links)
     return content
 
 
-def _letterhead(source: str, number: int, job: Job) -> bytes:
+def _letterhead(source: str, number: int, draft: Draft) -> bytes:
     """As large as fits, against the top edge. The second page of a PDF is for all pages but the first."""
     if not source:
         return b""
-    pages = job.pictures.pages(source)
+    pages = draft.pictures.pages(source)
     index = min(number, len(pages)) - 1
-    document, picture = job.document, pages[index]
-    scale = min(document.width / picture.width, document.height / picture.height)
+    file, picture = draft.file, pages[index]
+    scale = min(file.width / picture.width, file.height / picture.height)
     width, height = round(picture.width * scale), round(picture.height * scale)
-    return document.draw_picture(source + "\0" * index, picture, (document.width - width) // 2, -height, width, height)
+    return file.draw_picture(source + "\0" * index, picture, (file.width - width) // 2, -height, width, height)

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from threading import Lock
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.assets import resolve_asset
+from airflow_nextpdf_stream.render.library.assets import resolve_asset
 from airflow_nextpdf_stream.render.pdf.objects import Picture
 from airflow_nextpdf_stream.render.settings import RenderSettings
 

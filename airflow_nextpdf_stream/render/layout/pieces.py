@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.pdf.document import Link
+from airflow_nextpdf_stream.render.pdf.file import Link
+from airflow_nextpdf_stream.render.text.styles import Anchor
 
 UNLIMITED = 1 << 60
 
@@ -19,7 +20,8 @@ class Overlay(NamedTuple):
     links: Sequence[Link]
 
 
-Mark = Link | Overlay
+PageItem = Link | Overlay
+"""What a piece carries besides its operators, and hands to the page that it lands on."""
 
 
 class LayoutError(RenderError):
@@ -31,10 +33,12 @@ class LayoutError(RenderError):
 
 
 class Piece:
-    __slots__ = ("heading", "height", "keep", "line", "marks", "operators")
+    __slots__ = ("heading", "height", "keep", "line", "operators", "page_items")
 
-    def __init__(self, height: int, operators: bytes, line: int, marks: Sequence[Mark] = (), keep: bool = False):
-        self.height, self.operators, self.line, self.marks = height, operators, line, marks
+    def __init__(
+        self, height: int, operators: bytes, line: int, page_items: Sequence[PageItem] = (), keep: bool = False
+    ):
+        self.height, self.operators, self.line, self.page_items = height, operators, line, page_items
         self.keep = keep
         """Whether it must be on one page with the next piece."""
         self.heading: Piece | None = None
@@ -66,73 +70,77 @@ class Flow(NamedTuple):
 class Filled(NamedTuple):
     operators: bytes
     height: int
-    marks: list[Mark]
+    page_items: list[PageItem]
     rest: Flow | None
 
 
-class Frills(NamedTuple):
+class Decoration(NamedTuple):
     """What surrounds the columns of a group."""
 
     top: int = 0
     bottom: int = 0
     paint: Callable[[int], bytes] | None = None
     """The background and borders, for a height."""
-    halves: int = 0
-    """How many halves of its spare height go above a short column."""
+    valign: Anchor = Anchor.START
+    """Where a short column goes."""
 
 
 class Group(Piece):
     """Columns side by side, which can be cut across."""
 
-    __slots__ = ("flows", "frills", "least", "together")
+    __slots__ = ("decoration", "flows", "least", "together")
 
-    def __init__(self, flows: Sequence[Flow], height: int, frills: Frills, line: int, together: bool) -> None:
+    def __init__(self, flows: Sequence[Flow], height: int, decoration: Decoration, line: int, together: bool) -> None:
         super().__init__(height, b"", line)
-        self.flows, self.frills, self.together = flows, frills, together
+        self.flows, self.decoration, self.together = flows, decoration, together
         starts = (_needed(flow.pieces, flow.position, flow.remainder, UNLIMITED) for flow in flows)
-        self.least = frills.top + frills.bottom + max(starts, default=0)
+        self.least = decoration.top + decoration.bottom + max(starts, default=0)
 
     def cut(self, room: int, at_top: bool) -> tuple[Piece, "Group | None"]:
-        frills = self.frills
-        parts = [fill(flow, room - frills.top - frills.bottom, at_top) for flow in self.flows]
+        decoration = self.decoration
+        parts = [fill(flow, room - decoration.top - decoration.bottom, at_top) for flow in self.flows]
         flows = [part.rest for part in parts if part.rest]
         if not flows:
-            return side_by_side(parts, frills, self.line), None
-        head = side_by_side(parts, frills._replace(halves=0), self.line)
-        height = self.height - head.height + frills.top + frills.bottom
-        rest = Group(flows, height, frills._replace(halves=0), self.line, together=False)
+            return side_by_side(parts, decoration, self.line), None
+        head = side_by_side(parts, decoration._replace(valign=Anchor.START), self.line)
+        height = self.height - head.height + decoration.top + decoration.bottom
+        rest = Group(flows, height, decoration._replace(valign=Anchor.START), self.line, together=False)
         rest.keep, rest.heading = self.keep, self.heading
         return head, rest
 
 
-def group(columns: Sequence[Sequence[Piece]], frills: Frills, line: int, small: int, together: bool = False) -> Piece:
+def group(
+    columns: Sequence[Sequence[Piece]], decoration: Decoration, line: int, small: int, together: bool = False
+) -> Piece:
     """Columns side by side. If no taller than ``small`` they move to the next page whole, and are not cut."""
     height = (
-        frills.top + frills.bottom + max([sum([piece.height for piece in column]) for column in columns], default=0)
+        decoration.top
+        + decoration.bottom
+        + max([sum([piece.height for piece in column]) for column in columns], default=0)
     )
     if height <= small:
-        return side_by_side([fill(Flow(column)) for column in columns], frills, line)
-    return Group([Flow(column) for column in columns if column], height, frills, line, together)
+        return side_by_side([fill(Flow(column)) for column in columns], decoration, line)
+    return Group([Flow(column) for column in columns if column], height, decoration, line, together)
 
 
-def side_by_side(parts: Sequence[Filled], frills: Frills, line: int) -> Piece:
+def side_by_side(parts: Sequence[Filled], decoration: Decoration, line: int) -> Piece:
     inner = max([part.height for part in parts], default=0)
-    height = frills.top + inner + frills.bottom
-    operators = [frills.paint(height) if frills.paint else b""]
-    marks: list[Mark] = []
+    height = decoration.top + inner + decoration.bottom
+    operators = [decoration.paint(height) if decoration.paint else b""]
+    page_items: list[PageItem] = []
     for part in parts:
-        top = frills.top + (inner - part.height) * frills.halves // 2
+        top = decoration.top + decoration.valign.offset(inner - part.height)
         if part.operators:
             operators.append(
                 b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, part.operators) if top else b"q %bQ\n" % part.operators
             )
-        if part.marks:
-            marks += lowered(part.marks, top)
-    return Piece(height, b"".join(operators), line, marks)
+        if part.page_items:
+            page_items += lowered(part.page_items, top)
+    return Piece(height, b"".join(operators), line, page_items)
 
 
-def lowered(marks: Sequence[Mark], distance: int) -> list[Mark]:
-    return [mark._replace(top=mark.top + distance) if isinstance(mark, Link) else mark for mark in marks]
+def lowered(page_items: Sequence[PageItem], distance: int) -> list[PageItem]:
+    return [item._replace(top=item.top + distance) if isinstance(item, Link) else item for item in page_items]
 
 
 def fill(flow: Flow, room: int = UNLIMITED, at_top: bool = False) -> Filled:
@@ -204,7 +212,7 @@ def _needed(pieces: Sequence[Piece], position: int, remainder: Piece | None, eno
 
 def _drawn(placed: list[Piece], rest: Flow | None) -> Filled:
     operators: list[bytes] = []
-    marks: list[Mark] = []
+    page_items: list[PageItem] = []
     top = drawn_at = 0
     for piece in placed:
         if piece.operators:
@@ -212,7 +220,7 @@ def _drawn(placed: list[Piece], rest: Flow | None) -> Filled:
                 operators.append(b"1 0 0 1 0 %d cm\n" % (drawn_at - top))
                 drawn_at = top
             operators.append(piece.operators)
-        if piece.marks:
-            marks += lowered(piece.marks, top)
+        if piece.page_items:
+            page_items += lowered(piece.page_items, top)
         top += piece.height
-    return Filled(b"".join(operators), top, marks, rest)
+    return Filled(b"".join(operators), top, page_items, rest)

@@ -12,9 +12,9 @@ import jinja2
 from jinja2 import nodes
 
 from airflow_nextpdf_stream.render import expressions
-from airflow_nextpdf_stream.render.layout.grammar import Entry, Source, suggestion
+from airflow_nextpdf_stream.render.data.operations import is_true, to_text
+from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet, suggestion
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
-from airflow_nextpdf_stream.render.values import is_true, to_text
 
 Statements = list[nodes.Node]
 
@@ -67,7 +67,7 @@ class Program:
         scope.variables.append(f"_{next(self._numbers)}")
         return scope.variables[-1]
 
-    def text(self, source: Source | None, scope: Scope) -> nodes.Expr:
+    def text(self, source: Snippet | None, scope: Scope) -> nodes.Expr:
         """An expression for the string that ``source`` prints."""
         if source is None or "{" not in source.text:
             return nodes.Const(source.text if source else "")
@@ -83,7 +83,7 @@ class Program:
             parts[0] if isinstance(parts[0], nodes.Filter) and parts[0].name in _GIVE_TEXT else apply("_text", parts[0])
         )
 
-    def expression(self, source: Source) -> nodes.Expr:
+    def expression(self, source: Snippet) -> nodes.Expr:
         """Braces around it are not needed, and do no harm."""
         braced = _IN_BRACES(source.text)
         body = self._parse(f"{{{{ {braced[1] if braced else source.text} }}}}", source.line)
@@ -92,7 +92,7 @@ class Program:
     def condition(self, entry: Entry) -> nodes.Expr:
         return apply("_true", self.expression(entry["if"])) if entry.get("if") else nodes.Const(True)
 
-    def assignments(self, values: dict[str, Source]) -> Statements:
+    def assignments(self, values: dict[str, Snippet]) -> Statements:
         for variable, source in values.items():
             if not variable.isidentifier() or variable.startswith("_") or variable == "loop":
                 raise LayoutError(f"{variable!r} cannot be a name; use letters, digits and _", source.line)

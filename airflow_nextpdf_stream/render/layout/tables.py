@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from airflow_nextpdf_stream.render.layout.blocks import (
     Block,
+    Draft,
     Instance,
-    Job,
     Sides,
     Stroke,
     Width,
@@ -18,7 +18,7 @@ from airflow_nextpdf_stream.render.layout.blocks import (
     stack,
     text_pieces,
 )
-from airflow_nextpdf_stream.render.layout.pieces import Flow, Frills, Piece, fill, group
+from airflow_nextpdf_stream.render.layout.pieces import Decoration, Flow, Piece, fill, group
 from airflow_nextpdf_stream.render.text.frames import Frame
 from airflow_nextpdf_stream.render.text.styles import Style
 
@@ -59,23 +59,23 @@ class Table(Block):
         spans = dict(zip(columns, share([self.widths[i] for i in columns], left, width, 0, rtl), strict=True))
         return [_PlacedRow(row, spans, self.grid, rtl, ink) for row in self.rows]
 
-    def lay(self, values: Instance, left: int, width: int, job: Job) -> list[Piece]:
-        placed = self._placed(values[1], left, width, job.right_to_left, job.ink)
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+        placed = self._placed(values[1], left, width, draft.right_to_left, draft.ink)
         sections: dict[str, list[Piece]] = {"head": [], "rows": [], "totals": []}
         head, rows, totals = sections.values()
         stripe = self.stripe
         for cells in values[2]:
             row = placed[cells[0]]
             pieces = sections[row.section]
-            pieces.append(row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, job))
+            pieces.append(row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, draft))
         for piece in (*head, *rows[-1:], *totals) if totals else head:
             piece.keep = True
         pieces = head + rows + totals
         if pieces:
             pieces[-1].keep = False
         if head:
-            operators, height, marks, _ = fill(Flow(head))
-            heading = Piece(height, b"q %bQ\n" % operators, self.line, marks)
+            operators, height, page_items, _ = fill(Flow(head))
+            heading = Piece(height, b"q %bQ\n" % operators, self.line, page_items)
             for piece in rows + totals:
                 piece.heading = heading
         return pieces
@@ -95,12 +95,12 @@ class _PlacedRow:
         self._least = max((cell.style.leading for cell in row.cells if cell.style), default=0)
         self._only_text = all(cell.style for cell in row.cells)
 
-    def lay(self, values: Instance, stripe: bytes | None, job: Job) -> Piece:
-        piece = (self._only_text and self._short(values, stripe, job)) or self._general(values, stripe, job)
+    def lay(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
+        piece = (self._only_text and self._short(values, stripe, draft)) or self._general(values, stripe, draft)
         piece.keep = self._row.keep_with_next
         return piece
 
-    def _short(self, texts: Instance, stripe: bytes | None, job: Job) -> Piece | None:
+    def _short(self, texts: Instance, stripe: bytes | None, draft: Draft) -> Piece | None:
         """A row of text that is too short to be split, drawn with no piece for each cell. Nearly every row is one."""
         if self._frames is None:  # Not before the row is used: a font that only it has would be loaded for nothing.
             self._frames = [self._frame(index, self._row.padding.top) for index in range(len(texts))]
@@ -110,9 +110,9 @@ class _PlacedRow:
             if text and frame:
                 drawn = frame.single(text)
                 if drawn is None:
-                    lines = frame.lines(text, job.script)
+                    lines = frame.lines(text, draft.context)
                     if (needed := len(lines) * frame.leading) > height:
-                        if needed > job.small:
+                        if needed > draft.small:
                             return None
                         height = needed
                     drawn = frame.draw(lines)
@@ -121,16 +121,18 @@ class _PlacedRow:
         operators[0] = self._paint(height, stripe)
         return Piece(height, b"".join(operators), self._row.line)
 
-    def _general(self, values: Instance, stripe: bytes | None, job: Job) -> Piece:
+    def _general(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
         row = self._row
         columns = []
         for index, (cell, value) in enumerate(zip(row.cells, values, strict=True)):
             if value and (frame := self._frame(index, 0)):
-                columns.append(text_pieces(frame, frame.lines(value, job.script), row.line))
+                columns.append(text_pieces(frame, frame.lines(value, draft.context), row.line))
             elif value and cell.style is None and self._spans[index][1]:
-                columns.append(stack(value, *self._inside(index), job))
-        frills = Frills(row.padding.top, self._padding - row.padding.top, lambda height: self._paint(height, stripe))
-        return group(columns, frills, row.line, job.small)
+                columns.append(stack(value, *self._inside(index), draft))
+        decoration = Decoration(
+            row.padding.top, self._padding - row.padding.top, lambda height: self._paint(height, stripe)
+        )
+        return group(columns, decoration, row.line, draft.small)
 
     def _inside(self, index: int) -> tuple[int, int]:
         (left, width), padding = self._spans[index], self._row.padding

@@ -10,10 +10,13 @@ from jinja2 import nodes
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
+from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import expressions
-from airflow_nextpdf_stream.render.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.contract import Document, Template
+from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
 from airflow_nextpdf_stream.render.layout import language
-from airflow_nextpdf_stream.render.layout.blocks import Instance, Job, Sides
+from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides
 from airflow_nextpdf_stream.render.layout.compiler import Compiler
 from airflow_nextpdf_stream.render.layout.grammar import Entry, suggestion
 from airflow_nextpdf_stream.render.layout.looks import Looks
@@ -21,10 +24,9 @@ from airflow_nextpdf_stream.render.layout.pages import Page, paginate
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, apply, name
-from airflow_nextpdf_stream.render.locales import job_locale
-from airflow_nextpdf_stream.render.pdf.document import Document
-from airflow_nextpdf_stream.render.settings import RenderSettings, Template
-from airflow_nextpdf_stream.render.text.styles import Script
+from airflow_nextpdf_stream.render.pdf.file import PdfFile
+from airflow_nextpdf_stream.render.settings import RenderSettings
+from airflow_nextpdf_stream.render.text.styles import TextContext
 from airflow_nextpdf_stream.render.text.typefaces import Subsets
 
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,4}").fullmatch
@@ -80,10 +82,10 @@ class _Layout:
         )
         return [*scope.lasting(), program.emit("_result", [body, name("_margins"), name("_tag"), *texts], 1)]
 
-    def __call__(self, data: dict[str, Any], locale: str) -> bytes:
-        with expressions.rendering(self._program, data, locale):
+    def __call__(self, job: RenderRequest) -> Document:
+        with expressions.rendering(self._program, job):
             result: list[Instance] = []
-            self._program.render(expressions.variables(data, locale), _result=result)
+            self._program.render(expressions.variables(job), _result=result)
             body, margins, tag, title, author, direction, letterhead = result[0]
             if direction.lower() not in ("", "ltr", "rtl"):
                 raise BadValueError(f"{shown(direction)} is not a direction", direction, "use ltr or rtl")
@@ -92,13 +94,13 @@ class _Layout:
                 margins(result, number, count)
                 return result.pop()
 
-            page, script = self._page, Script(tag, Subsets(self._font_names))
-            document = Document(page.width, page.height)
+            page, context = self._page, TextContext(tag, Subsets(self._font_names))
+            file = PdfFile(page.width, page.height)
             room = page.height - page.margin.top - page.margin.bottom
-            job = Job(self._blocks, document, script, self._pictures, direction.lower() == "rtl", self._ink, room)
-            contents = paginate(page, body, header_and_footer, letterhead, job)
-            document.fonts = script.subsets.resources(self._primary_faces, b"".join(contents))
-            return document.to_bytes(title=title, author=author, language=tag)
+            draft = Draft(self._blocks, file, context, self._pictures, direction.lower() == "rtl", self._ink, room)
+            contents = paginate(page, body, header_and_footer, letterhead, draft)
+            file.fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
+            return Document(file.to_bytes(title=title, author=author, language=tag))
 
     def _labels_for(self, tag: str, own: Any) -> dict[str, Any]:
         """The template's labels for a language, with those that the data brings in their place."""
@@ -117,7 +119,7 @@ class _Layout:
 def _language(text: str) -> str:
     """A spreadsheet may have a column Language of its own, with "Spanish" in it. That is no reason to fail."""
     tag = text.strip().replace("_", "-")
-    return tag if _LANGUAGE(tag) else job_locale.get() or DEFAULT_LOCALE
+    return tag if _LANGUAGE(tag) else conventions().locale or DEFAULT_LOCALE
 
 
 def _label_sets(languages: dict[str, dict[str, Any]]) -> dict[str, dict[str, str]]:

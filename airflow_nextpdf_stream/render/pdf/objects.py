@@ -12,6 +12,10 @@ class PdfObject(NamedTuple):
     stream: bytes = b""
     """Everything after the dictionary, keywords included."""
 
+    def written(self, first: int = 0) -> bytes:
+        """As it stands in a file in which its resource's objects are numbered from ``first``."""
+        return self.body % tuple([first + position for position in self.references]) + self.stream
+
 
 Resource = tuple[PdfObject, ...]
 """A font, image or form, followed by the objects that it needs."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import uharfbuzz as hb
 
-from airflow_nextpdf_stream.render.fonts import INVISIBLE, Font, MissingGlyphError
+from airflow_nextpdf_stream.render.fonts.fallbacks import INVISIBLE, Font, MissingGlyphError
 from airflow_nextpdf_stream.render.pdf import cff
 from airflow_nextpdf_stream.render.pdf.type1 import EncodedGlyph
 from airflow_nextpdf_stream.render.text.outlines import outline

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.pdf.document import Link
+from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.text.faces import EM, STEP
-from airflow_nextpdf_stream.render.text.styles import Line, Run, Script, Style, halves_before, word_spacing
+from airflow_nextpdf_stream.render.text.styles import Anchor, Line, Style, TextContext, TextRun, anchor_of, word_spacing
 
 PlacedLine = Line
 """With its left edge in place of its width."""
@@ -38,7 +38,7 @@ class Frame:
         if width < style.size:
             raise RenderError(f"a column of {width / 100:g} pt is too narrow for text; check the widths around it")
         self.style, self.leading, self._left, self._width = style, style.leading, left, width
-        self._halves = halves_before(style.align, right_to_left)
+        self._anchor = anchor_of(style.align, right_to_left)
         self._justified = style.align == "justify"
         self._follows_text = self._justified or (style.align == "start" and inset is None)
         self._baseline = -(inset or 0) - (style.leading + style.size * 7 // 10) // 2
@@ -47,7 +47,7 @@ class Frame:
         self._limit = width * EM // (style.size * STEP)
         self._longest = self._limit // _USUAL_STEPS
         self._step = style.size * STEP / EM
-        self._anchor, self._shift = left + width * self._halves / 2, self._step * self._halves / 2
+        self._origin, self._shift = left + width * self._anchor / 2, self._step * self._anchor / 2
         self._show = b"%b %d Tf(%%b)Tj" % (style.typeface.names[style.typeface.faces[0]], style.size)
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
@@ -58,24 +58,24 @@ class Frame:
             codes, _ = charmap_encode(text, "ignore", self._encoding)
             steps = sum(codes.translate(self._widths))
             if len(codes) == length and steps <= self._limit and codes[-1] != 32 and 0 not in codes:
-                return self._single % (self._anchor - steps * self._shift, codes)
+                return self._single % (self._origin - steps * self._shift, codes)
         return None
 
-    def lines(self, text: str, script: Script) -> list[PlacedLine]:
-        lines = self._plain(text, script)
+    def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
+        lines = self._plain(text, context)
         if lines is None:
             lines = []
             for paragraph in _split(text.rstrip()):
-                own = self._plain(paragraph, script) if paragraph != text else None
-                lines += own or self._shaped([Run(paragraph, self.style)], script)
+                own = self._plain(paragraph, context) if paragraph != text else None
+                lines += own or self._shaped([TextRun(paragraph, self.style)], context)
             if text.isspace():
                 return []
         if 1 < len(lines) <= 3 and text.count(" ") <= 2 and _AMOUNT(text):
-            return self._shrunk(text, script) or lines
+            return self._shrunk(text, context) or lines
         return lines
 
-    def run_lines(self, runs: Sequence[Run], script: Script) -> list[PlacedLine]:
-        paragraphs: list[list[Run]] = [[]]
+    def run_lines(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
+        paragraphs: list[list[TextRun]] = [[]]
         for run in runs:
             for index, text in enumerate(_split(run.text)):
                 if index:
@@ -83,7 +83,7 @@ class Frame:
                 paragraphs[-1].append(run._replace(text=text))
         while paragraphs and not any(run.text.strip() for run in paragraphs[-1]):
             paragraphs.pop()
-        return [line for paragraph in paragraphs for line in self._shaped(paragraph, script)]
+        return [line for paragraph in paragraphs for line in self._shaped(paragraph, context)]
 
     def draw(self, lines: Sequence[PlacedLine]) -> bytes:
         baseline, operators = self._baseline, []
@@ -99,7 +99,7 @@ class Frame:
             for offset, width, url in links
         )
 
-    def _plain(self, text: str, script: Script) -> list[PlacedLine] | None:
+    def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
         """The lines of one paragraph of plain characters. None for any other text, and for none."""
         text = text.rstrip(" ")
         codes = self._alphabet.encode(text)
@@ -109,34 +109,34 @@ class Frame:
         lines: list[PlacedLine] = []
         for start, end, used in _wrapped(text, steps, self._limit):
             if codes is None:
-                shown = script.subsets.show(self.style.typeface.faces[0], self.style.size, text[start:end])
+                shown = context.subsets.show(self.style.typeface.faces[0], self.style.size, text[start:end])
             else:
                 shown = self._show % codes[start:end]
             if self._justified and end < len(text) and (spaces := text.count(" ", start, end)):
                 lines.append((self._left, word_spacing(int(self._width - used * self._step), spaces, shown), ()))
             else:
-                lines.append((int(self._anchor - used * self._shift), shown, ()))
+                lines.append((int(self._origin - used * self._shift), shown, ()))
         return lines
 
-    def _shaped(self, runs: Sequence[Run], script: Script) -> list[PlacedLine]:
+    def _shaped(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
         if not any(run.text for run in runs):
             return [(self._left, b"", ())]
-        lines, right_to_left = self._set(runs, self._width, script)
+        lines, right_to_left = self._set(runs, self._width, context)
         # One line, such as a name, lines up with its neighbours. A paragraph starts where its script does.
-        halves = 2 if right_to_left and self._follows_text and len(lines) > 1 else self._halves
-        return [(self._left + (self._width - width) * halves // 2, shown, links) for width, shown, links in lines]
+        anchor = Anchor.END if right_to_left and self._follows_text and len(lines) > 1 else self._anchor
+        return [(self._left + anchor.offset(self._width - width), shown, links) for width, shown, links in lines]
 
-    def _set(self, runs: Sequence[Run], width: int, script: Script) -> tuple[list[Line], bool]:
+    def _set(self, runs: Sequence[TextRun], width: int, context: TextContext) -> tuple[list[Line], bool]:
         from airflow_nextpdf_stream.render.text.paragraphs import set_paragraph  # It loads ICU.
 
-        return set_paragraph(runs, width, self.style, script)
+        return set_paragraph(runs, width, self.style, context)
 
-    def _shrunk(self, text: str, script: Script) -> list[PlacedLine] | None:
-        lines, _ = self._set([Run(text.strip(), self.style)], 1 << 30, script)
+    def _shrunk(self, text: str, context: TextContext) -> list[PlacedLine] | None:
+        lines, _ = self._set([TextRun(text.strip(), self.style)], 1 << 30, context)
         size = min(self.style.size, self.style.size * self._width // lines[0][0])
         if len(lines) > 1 or size < _SMALLEST_AMOUNT:
             return None
-        return self._shaped([Run(text.strip(), replace(self.style, size=size))], script)
+        return self._shaped([TextRun(text.strip(), replace(self.style, size=size))], context)
 
 
 def _split(text: str) -> list[str]:

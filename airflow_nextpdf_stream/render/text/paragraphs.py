@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from icu4py.breakers import LineBreaker
 
-from airflow_nextpdf_stream.render.fonts import MissingGlyphError
+from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.text.bidi import embedding_levels, visual_order
 from airflow_nextpdf_stream.render.text.faces import EM, Glyph
 from airflow_nextpdf_stream.render.text.shaping import Shaped, shape
-from airflow_nextpdf_stream.render.text.styles import Line, Run, Script, Style, word_spacing
+from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, TextRun, word_spacing
 
 _BROKEN_AT_ONCE = 2048
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -23,7 +23,7 @@ class _Part(NamedTuple):
     """As much of a word as has one style, direction and face."""
 
     shaped: Shaped
-    run: Run
+    run: TextRun
     level: int
 
     @property
@@ -36,20 +36,20 @@ class _Part(NamedTuple):
         return _Part(Shaped(face, glyphs[start:end], advances[start:end], sum(advances[start:end])), *self[1:])
 
 
-def set_paragraph(runs: Sequence[Run], width: int, style: Style, script: Script) -> tuple[list[Line], bool]:
+def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
     """The lines of one paragraph, and whether it runs from right to left. ``style`` is that around the runs."""
     text = "".join([run.text for run in runs])
     if surrogate := _SURROGATE.search(text):
         raise MissingGlyphError(surrogate[0])
     base, levels = embedding_levels(text) or (0, None)
-    rows = list(_broken(_words(text, runs, levels, _language(text, script.language)), width * EM))
+    rows = list(_broken(_words(text, runs, levels, _language(text, context.language)), width * EM))
     justify = style.align == "justify"
     lines = []
     for row in rows:
         parts = _trimmed(row)
         if levels:
             parts = [parts[index] for index in visual_order([part.level for part in parts])]
-        natural, operators, links = _line(parts, script, style.colour)
+        natural, operators, links = _line(parts, context, style.colour)
         stretched = justify and row is not rows[-1] and not links
         spaces = sum(part.shaped.glyphs.count(" ") for part in parts) if stretched else 0
         lines.append(
@@ -65,7 +65,7 @@ def _language(text: str, language: str) -> str:
     return next((tag for tag, letters in _HINTS if letters.search(text)), "zh-Hans")
 
 
-def _words(text: str, runs: Sequence[Run], levels: list[int] | None, language: str) -> Iterator[list[_Part]]:
+def _words(text: str, runs: Sequence[TextRun], levels: list[int] | None, language: str) -> Iterator[list[_Part]]:
     """What lies between one chance to break the line and the next."""
     stretches = _stretches(runs, levels)
     position = end = level = 0
@@ -102,7 +102,7 @@ def _segments(text: str) -> Iterator[str]:
         yield from words
 
 
-def _stretches(runs: Sequence[Run], levels: list[int] | None) -> Iterator[tuple[int, Run, int]]:
+def _stretches(runs: Sequence[TextRun], levels: list[int] | None) -> Iterator[tuple[int, TextRun, int]]:
     """Where each stretch of one style and level ends."""
     end = 0
     for run in runs:
@@ -159,7 +159,7 @@ def _trimmed(parts: list[_Part]) -> list[_Part]:
     return []
 
 
-def _line(parts: list[_Part], script: Script, colour: bytes) -> Line:
+def _line(parts: list[_Part], context: TextContext, colour: bytes) -> Line:
     operators, links = [], []
     offset = 0
     for (face, run), members in groupby(parts, lambda part: (part.shaped.face, part.run)):
@@ -170,7 +170,7 @@ def _line(parts: list[_Part], script: Script, colour: bytes) -> Line:
             width += shaped.width * run.style.size
         if run.style.colour != colour:
             operators.append(b" " + run.style.colour)
-        operators.append(script.subsets.show(face, run.style.size, glyphs))
+        operators.append(context.subsets.show(face, run.style.size, glyphs))
         if run.style.colour != colour:
             operators.append(b" " + colour)
         if run.link:

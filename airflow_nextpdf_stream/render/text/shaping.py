@@ -8,8 +8,8 @@ from typing import NamedTuple
 import uharfbuzz as hb
 from icu4py.breakers import CharacterBreaker
 
-from airflow_nextpdf_stream.render.fields import BadValueError
-from airflow_nextpdf_stream.render.fonts import INVISIBLE, MissingGlyphError
+from airflow_nextpdf_stream.render.data.fields import BadValueError
+from airflow_nextpdf_stream.render.fonts.fallbacks import INVISIBLE, MissingGlyphError
 from airflow_nextpdf_stream.render.text.faces import STEP, Cluster, Face, Glyph
 from airflow_nextpdf_stream.render.text.typefaces import Typeface
 

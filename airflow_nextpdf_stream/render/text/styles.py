@@ -1,6 +1,7 @@
 """How text looks, and what setting it gives."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.render.text.typefaces import Subsets, Typeface
@@ -16,7 +17,7 @@ class Style:
     align: str
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     text: str
     style: Style
     link: str = ""
@@ -27,7 +28,7 @@ Line = tuple[int, bytes, tuple[tuple[int, int, str], ...]]
 
 
 @dataclass(slots=True)
-class Script:
+class TextContext:
     """What setting text needs to know of its document."""
 
     language: str
@@ -39,7 +40,19 @@ def word_spacing(spare: int, spaces: int, operators: bytes) -> bytes:
     return b" %d Tw%b 0 Tw" % (spare // spaces, operators)
 
 
-def halves_before(align: str, right_to_left: bool) -> int:
-    """How many halves of the spare width go to the left."""
-    start = 2 * right_to_left
-    return {"left": 0, "center": 1, "right": 2, "end": 2 - start}.get(align, start)
+class Anchor(IntEnum):
+    """Where something goes in a room that is larger than it. The value counts the spare room's halves before it."""
+
+    START = 0
+    """At the left or at the top."""
+    MIDDLE = 1
+    END = 2
+
+    def offset(self, spare: int) -> int:
+        return spare * self // 2
+
+
+def anchor_of(align: str, right_to_left: bool) -> Anchor:
+    if align in ("left", "center", "right"):
+        return Anchor(("left", "center", "right").index(align))
+    return Anchor.END if (align == "end") != right_to_left else Anchor.START

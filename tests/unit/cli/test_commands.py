@@ -79,7 +79,7 @@ def test_rows_of_a_csv_with_patterns(project):
         ("run jobs.jsonl --to out --font absent.ttf", 2, "cannot be read"),
         ("run jobs.jsonl --to out --font jobs.jsonl", 2, "not a TTF"),
         ("run jobs.jsonl --to out --shard 3/3", 2, "count from 0"),
-        ("run jobs.jsonl --to out --workers 0", 2, "above zero"),
+        ("run jobs.jsonl --to out --workers 0", 2, "workers is 0; it must be 1 or more"),
         ("run jobs.jsonl --to out --password secret", 2, "both template and output"),
         ("run jobs.jsonl --to out --state unmounted", 2, "does not exist"),
         ("status --state absent.db", 2, "no state at"),

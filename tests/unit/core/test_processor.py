@@ -24,7 +24,7 @@ from airflow_nextpdf_stream import (
     issue_license,
     read_source,
 )
-from airflow_nextpdf_stream.render.licensing import generate_keys
+from airflow_nextpdf_stream.licensing import generate_keys
 from tests.support.streams import digest, job, pdf_of
 
 
@@ -359,7 +359,7 @@ class TestDerivedKey:
 def test_the_library_works_without_loading_airflow():
     code = (
         "import sys, airflow_nextpdf_stream as package\n"
-        "import airflow_nextpdf_stream.cli, airflow_nextpdf_stream.render.worker\n"
+        "import airflow_nextpdf_stream.cli, airflow_nextpdf_stream.render.engines.worker\n"
         "package.DocumentJobStreamProcessor, package.DatabaseStateStore, package.Relay\n"
         "sys.exit('airflow' in sys.modules)"
     )

@@ -9,7 +9,7 @@ from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
 from airflow_nextpdf_stream.relay.loop import Relay, RelaySummary
 from airflow_nextpdf_stream.relay.webhook import WebhookSink
 from airflow_nextpdf_stream.sources import read_source
-from airflow_nextpdf_stream.state.database import DatabaseStateStore
+from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 from airflow_nextpdf_stream.storage.memory import NullObjectStorageClient
 from tests.support.webhook import SECRET, webhook_receiver

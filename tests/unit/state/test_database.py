@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
+from sqlalchemy import make_url
 
 from airflow_nextpdf_stream import SettingsError, StateError, open_state
+from airflow_nextpdf_stream.state.sql import connectors
 from airflow_nextpdf_stream.testing.state import commit, offsets, save, start
 from tests.support.servers import free_port
 
@@ -84,3 +86,17 @@ def test_a_reader_does_not_create_the_state(state_location):
             open_state(state_location, create=False)
     open_state(state_location).close()
     open_state(state_location, create=False).close()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "installed", "driver"),
+    [
+        ("postgresql", ("psycopg", "psycopg2"), "psycopg"),
+        ("postgres", ("psycopg2",), "psycopg2"),
+        ("postgresql+psycopg", ("psycopg2",), "psycopg2"),
+        ("postgresql+psycopg2", ("psycopg", "psycopg2"), "psycopg2"),
+    ],
+)
+def test_the_driver_that_is_there_is_used(monkeypatch, scheme, installed, driver):
+    monkeypatch.setattr(connectors, "find_spec", installed.__contains__)
+    assert connectors.postgres_driver(make_url(f"{scheme}://host/db")) == driver

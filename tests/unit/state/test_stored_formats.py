@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from airflow_nextpdf_stream import open_state
-from airflow_nextpdf_stream.state.store import Ledger
+from airflow_nextpdf_stream.state.sql.store import Ledger
 from tests.support.streams import Bench, job
 
 STORED = Path(__file__).parent / "stored"

@@ -17,7 +17,7 @@ from airflow_nextpdf_stream import (
     UnsupportedTargetError,
     files,
 )
-from airflow_nextpdf_stream.core.ports import Document
+from airflow_nextpdf_stream.core.ports import CommitRequest
 from airflow_nextpdf_stream.core.targets import Destination
 from tests.support.streams import CountingClient, FakeClock, digest
 
@@ -150,7 +150,8 @@ class TestFolder:
 
     def test_one_bad_key_does_not_fail_its_batch(self, tmp_path):
         documents = [
-            Document(None, OutputObjectKey("file", str(tmp_path), key), PDF, digest(PDF)) for key in ("a", "a/b", "c")
+            CommitRequest(None, OutputObjectKey("file", str(tmp_path), key), PDF, digest(PDF))
+            for key in ("a", "a/b", "c")
         ]
         results = ObjectStorageCommitter(LocalObjectStorageClient(), "file").commit_all(documents)
         assert [type(result).__name__ for result in results] == [

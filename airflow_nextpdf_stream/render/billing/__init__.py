@@ -1,0 +1,1 @@
+"""Invoices and statements as checked values: their sums and their payment codes."""

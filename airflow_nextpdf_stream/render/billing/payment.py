@@ -1,0 +1,36 @@
+"""Payment codes."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.data.amounts import rounded
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.data.operations import to_text
+
+
+def sepa_payment(amount: Any, name: Any, iban: Any, bic: Any = None, reference: Any = None) -> str:
+    """The text of the QR code that banking apps read as a SEPA credit transfer in euros (EPC069-12, version 002)."""
+    account = _account(to_text(iban))
+    if account is None:
+        raise BadValueError(f"{shown(iban)} is not a valid IBAN", iban, "check it for a typing mistake")
+    euros = rounded(amount, 2)
+    if not 0 < euros < 10**9:
+        raise RenderError(f"a SEPA payment code cannot ask for {euros}; it takes 0.01 to 999999999.99")
+    # Line breaks separate the fields, so none may come from the data.
+    bank, payee, purpose = (" ".join(to_text(text).split()) for text in (bic or "", name, reference or ""))
+    bank = bank.replace(" ", "").upper()
+    if bank and not re.fullmatch(r"[A-Z0-9]{8}(?:[A-Z0-9]{3})?", bank):
+        raise BadValueError(f"{shown(bic)} is not a valid BIC", bic, "it has 8 or 11 letters and digits")
+    fields = ["BCD", "002", "1", "SCT", bank, payee[:70], account, f"EUR{euros}", "", "", purpose[:140]]
+    return "\n".join(fields).encode()[:331].decode(errors="ignore").rstrip("\n")
+
+
+@lru_cache(maxsize=256)
+def _account(text: str) -> str | None:
+    """An IBAN without its spaces, if its country, length and check digits are right."""
+    from stdnum import iban
+
+    # Not the national checks: they need a list of banks, which goes out of date.
+    return iban.compact(text) if iban.is_valid(text, check_country=False) else None

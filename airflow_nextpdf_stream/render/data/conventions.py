@@ -1,0 +1,37 @@
+"""How the data of the job that is being rendered is read and written.
+
+Jinja calls filters and operators with values alone, so they find the job's conventions here.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import msgspec
+
+from airflow_nextpdf_stream.core.ports import RenderRequest
+
+
+class Conventions(msgspec.Struct, frozen=True):
+    locale: str = ""
+    """Empty if neither the job nor the run has one. Output is then en-US, but ``1,234`` is not taken to be American."""
+    from_spreadsheet: bool = False
+    password: str | None = None
+    """It often is a field of the data too, such as a date of birth, and no message may quote it."""
+
+
+_current = ContextVar("conventions", default=Conventions())  # noqa: B039 - It is frozen.
+conventions = _current.get
+
+
+@contextmanager
+def conventions_of(job: RenderRequest) -> Iterator[None]:
+    token = _current.set(Conventions(job.manifest.locale or "", job.from_spreadsheet, job.manifest.password))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def masked(text: str, password: str | None) -> str:
+    return text.replace(password, "***").replace(repr(password)[1:-1], "***") if password else text

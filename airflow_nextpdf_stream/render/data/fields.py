@@ -1,0 +1,95 @@
+"""Finding a field in job data by its name, and finding the name of the field that holds a bad value."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NoReturn, Self
+
+from jinja2 import StrictUndefined, UndefinedError
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.names import spellings
+from airflow_nextpdf_stream.render.data.conventions import conventions, masked
+
+
+class Absent(StrictUndefined):
+    """A field that the data lacks. It tests false, as does any field of it; any other use is an error."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+    def __eq__(self, other: object) -> bool:  # type: ignore[override]
+        return isinstance(other, Absent)
+
+    def __ne__(self, other: object) -> bool:  # type: ignore[override]
+        return not isinstance(other, Absent)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return 0
+
+    @property
+    def _undefined_message(self) -> str:
+        return self._undefined_hint or f"the field {self._undefined_name!r} is missing from the data"
+
+    def fail(self) -> NoReturn:
+        raise UndefinedError(self._undefined_message)
+
+
+class BadValueError(RenderError):
+    """A value cannot be used. The code that finds that out does not know its field; ``located`` adds it."""
+
+    def __init__(self, problem: str, value: object, advice: str, *, part: bool = False) -> None:
+        super().__init__(f"{problem}; {advice}")
+        self.problem, self.value, self.advice, self.part = problem, value, advice, part
+
+    def located(self, data: object) -> Self:
+        for path, value in _leaves(data, ""):
+            if self._is_in(value):
+                self.args = (f"{self.problem} in {path[-200:].lstrip('.')}; {self.advice}",)
+                break
+        return self
+
+    def _is_in(self, value: object) -> bool:
+        if self.part:
+            return isinstance(value, str) and str(self.value) in value
+        # An empty value is no clue: any number of optional fields may be empty too.
+        return self.value not in (None, "") and (value is self.value or (type(value) is str and value == self.value))
+
+
+def field(owner: Any, name: Any, path: str | None = None) -> Any:
+    """``owner[name]``, or ``Absent``. A field called ``items`` is the data's, never the method of a dict."""
+    if type(owner) is dict or isinstance(owner, Mapping):
+        if name in owner:
+            return owner[name]
+        # A dict that a template builds may have keys of other types.
+        with suppress(TypeError):
+            found = spellings(name, owner)
+            if len(found) > 1:
+                raise RenderError(f"the field {path or name!r} could be {found[0]!r} or {found[1]!r}; remove one")
+            if found:
+                return owner[found[0]]
+    elif isinstance(owner, (str, list, tuple)):
+        if isinstance(name, int) and -len(owner) <= name < len(owner):
+            return owner[name]
+    elif isinstance(name, str) and not name.startswith("_") and not isinstance(owner, Absent):
+        # Not job data: a loop, a namespace or a date.
+        return getattr(owner, name, Absent(name=path or name))
+    return Absent(name=path or str(name))
+
+
+def shown(value: object) -> str:
+    """A value as an error message quotes it."""
+    text = masked(str(value), conventions().password)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _leaves(item, f"{path}.{name}")
+    elif isinstance(value, (list, tuple)):
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{path}[{index}]")
+    elif path:
+        yield path, value

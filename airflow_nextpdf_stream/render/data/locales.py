@@ -1,0 +1,19 @@
+"""CLDR's data, by locale."""
+
+from functools import lru_cache
+
+from babel import Locale, UnknownLocaleError
+
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
+
+
+@lru_cache(maxsize=256)
+def cldr(locale: str) -> Locale:
+    """Babel's data for a locale, or for its language if the pair is unknown (``de-US``)."""
+    for name in (locale or DEFAULT_LOCALE, locale.partition("-")[0]):
+        try:
+            return Locale.parse(name, sep="-")
+        except (UnknownLocaleError, ValueError):
+            continue
+    raise BadValueError(f"the locale {shown(locale)} is unknown", None, "set `locale` to one like 'de-DE'")

@@ -1,0 +1,25 @@
+"""Rendering in the calling process."""
+
+from collections.abc import Iterator, Sequence
+
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
+from airflow_nextpdf_stream.render.renderer import Renderer
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+
+class InProcessRenderEngine(RenderEngine):
+    """For tests and debugging. It cannot enforce the limits on time and memory, and uses one core."""
+
+    def __init__(self, settings: RenderSettings | None = None) -> None:
+        settings = settings or RenderSettings()
+        self._renderer = Renderer(settings)
+        self._catalog = TemplateCatalog(settings)
+
+    def render_batch(self, requests: Sequence[RenderRequest]) -> Iterator[RenderResult]:
+        return (PackedRequest.of(request).render_with(self._renderer) for request in requests)
+
+    def template_fingerprint(self, manifest: RenderManifest) -> str:
+        return self._catalog.fingerprint(manifest.template, manifest.data)

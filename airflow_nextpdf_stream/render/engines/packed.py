@@ -1,0 +1,32 @@
+"""A request as it travels to a renderer."""
+
+from typing import Self
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import ErrorCode, JobError
+from airflow_nextpdf_stream.core.manifest import RenderManifest, encode_json
+from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
+from airflow_nextpdf_stream.render.renderer import Renderer
+
+
+class PackedRequest(msgspec.Struct, array_like=True):
+    """A request with its manifest as JSON. Both engines use it, so templates get the same values from each."""
+
+    offset: int
+    manifest: bytes
+    watermark: str | None
+    from_spreadsheet: bool
+
+    @classmethod
+    def of(cls, request: RenderRequest) -> Self:
+        return cls(request.offset, encode_json(request.manifest), request.watermark, request.from_spreadsheet)
+
+    def render_with(self, renderer: Renderer) -> RenderResult:
+        try:
+            manifest = RenderManifest.from_json(self.manifest)
+            pdf = renderer.render(RenderRequest(self.offset, manifest, self.watermark, self.from_spreadsheet))
+        except JobError as error:
+            message = str(error).encode(errors="replace").decode()
+            return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)
+        return RenderResult(self.offset, pdf, self.watermark)

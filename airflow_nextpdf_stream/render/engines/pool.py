@@ -1,0 +1,153 @@
+"""The default engine: a pool of worker processes."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from airflow_nextpdf_stream.core.errors import StreamProcessorError
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
+from airflow_nextpdf_stream.render.engines.capacity import default_workers
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.engines.process import WorkerProcess, WorkerStartError
+from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
+from airflow_nextpdf_stream.render.settings import (
+    DEFAULT_MEMORY_MIB,
+    DEFAULT_TIMEOUT_SECONDS,
+    RenderSettings,
+    WorkerLimits,
+)
+
+_LARGEST_SHARE = 32
+_START_ATTEMPTS = 3
+
+
+@dataclass
+class _Batch:
+    size: int
+    results: list[RenderResult] = field(default_factory=list)
+    done: Future[list[RenderResult]] = field(default_factory=Future)
+
+
+class ProcessPoolRenderEngine(RenderEngine):
+    """Renders in subprocesses, which are killed when they hang and replaced when they die. Close it when done.
+
+    The jobs of all batches wait in one queue. Each worker has a thread here that takes a share of the queue, smaller
+    as it runs low, so that a few slow documents still spread over all workers.
+
+    :param workers: Defaults to what the CPU and memory limits allow.
+    :param timeout: Seconds for one attempt at one job.
+    :param memory_mib: The limit for each worker.
+    """
+
+    def __init__(
+        self,
+        settings: RenderSettings | None = None,
+        workers: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        memory_mib: int = DEFAULT_MEMORY_MIB,
+    ) -> None:
+        self._limits = WorkerLimits(workers, timeout, memory_mib)
+        self.workers = workers or default_workers()
+        self.concurrency = self.workers + 1
+        self._settings = settings or RenderSettings()
+        self._catalog = TemplateCatalog(self._settings)
+        self._queue: deque[tuple[PackedRequest, _Batch]] = deque()
+        self._changed = threading.Condition()
+        self._processes: dict[int, WorkerProcess] = {}
+        self._closed = False
+        self._threads = [
+            threading.Thread(target=self._drive, args=(number,), name=f"nextpdf-worker-{number}", daemon=True)
+            for number in range(self.workers)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def render_batch(self, requests: Sequence[RenderRequest]) -> list[RenderResult]:
+        batch = _Batch(len(requests))
+        tasks = [(PackedRequest.of(request), batch) for request in requests]
+        with self._changed:
+            if self._closed:
+                raise StreamProcessorError("the engine has been closed")
+            self._queue += tasks
+            self._changed.notify(len(tasks))
+        return batch.done.result() if tasks else []
+
+    def template_fingerprint(self, manifest: RenderManifest) -> str:
+        return self._catalog.fingerprint(manifest.template, manifest.data)
+
+    def close(self) -> None:
+        """Kill the workers at once. Rendering has no side effects, so nothing needs to finish."""
+        with self._changed:
+            self._closed = True
+            self._fail(self._queue, StreamProcessorError("the engine has been closed"))
+            self._queue.clear()
+            for process in self._processes.values():
+                process.kill()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _drive(self, number: int) -> None:
+        # The worker starts while the run is still being set up. If it cannot, its first job finds that out.
+        with suppress(StreamProcessorError, OSError):
+            self._process(number)
+        while share := self._take_share():
+            try:
+                self._render(number, share)
+            except Exception as error:
+                with self._changed:
+                    self._fail(share, error)
+        if process := self._processes.get(number):
+            process.close()
+
+    def _take_share(self) -> deque[tuple[PackedRequest, _Batch]]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._closed)
+            size = min(_LARGEST_SHARE, math.ceil(len(self._queue) / (2 * self.workers)))
+            return deque(self._queue.popleft() for _ in range(size))
+
+    def _render(self, number: int, share: deque[tuple[PackedRequest, _Batch]]) -> None:
+        """A worker that dies is charged to the job it was on. The jobs behind that one go to its replacement."""
+        failed_starts = 0
+        while share:
+            try:
+                for result in self._process(number).render([request for request, _ in share]):
+                    self._deliver(share.popleft()[1], result)
+            except WorkerStartError:
+                failed_starts += 1
+                if failed_starts == _START_ATTEMPTS:
+                    raise
+
+    def _process(self, number: int) -> WorkerProcess:
+        with self._changed:
+            if self._closed:
+                raise StreamProcessorError("the engine has been closed")
+            if number in self._processes and not self._processes[number].is_alive():
+                self._processes.pop(number).close()
+            if number not in self._processes:
+                self._processes[number] = WorkerProcess(self._settings, self._limits)
+            return self._processes[number]
+
+    def _deliver(self, batch: _Batch, result: RenderResult) -> None:
+        with self._changed:
+            batch.results.append(result)
+            if len(batch.results) == batch.size and not batch.done.done():
+                batch.done.set_result(batch.results)
+
+    @staticmethod
+    def _fail(tasks: deque[tuple[PackedRequest, _Batch]], error: Exception) -> None:
+        for _, batch in tasks:
+            if not batch.done.done():
+                batch.done.set_exception(error)

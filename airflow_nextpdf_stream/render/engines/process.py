@@ -1,0 +1,99 @@
+"""The pool's handle on one worker process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
+from airflow_nextpdf_stream.core.ports import RenderResult
+from airflow_nextpdf_stream.render.engines.channel import Channel
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
+
+_START_SECONDS = 120
+_STDERR = 2
+
+
+class WorkerProcess:
+    """A plain subprocess: ``multiprocessing`` cannot start one under Airflow's executors.
+
+    On Linux a worker dies with the *thread* that started it, so that thread has to outlive it.
+    """
+
+    def __init__(self, settings: RenderSettings, limits: WorkerLimits) -> None:
+        self._timeout = limits.timeout
+        self._settings: RenderSettings | None = settings
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        module, memory_bytes = f"{__package__}.worker", limits.memory_mib * 2**20
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pu", "-m", module, str(theirs.fileno()), str(os.getpid()), str(memory_bytes)],
+                pass_fds=[theirs.fileno()],
+                # A task's stdin is its supervisor's socket, and the command's stdout is for results.
+                stdin=subprocess.DEVNULL,
+                stdout=_STDERR,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONHASHSEED": "0"},
+                # Its own group: Ctrl-C is for the main process, and one signal ends what a template started too.
+                process_group=0,
+            )
+        except OSError as error:
+            self._channel.close()
+            raise WorkerStartError(f"a render worker could not start: {error}") from None
+        finally:
+            theirs.close()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def render(self, requests: Sequence[PackedRequest]) -> Iterator[RenderResult]:
+        """Results in order. If the worker hangs or dies, the last one says so, and the requests after it have none."""
+        self._greet()
+        # If the worker has just died, the receive below finds that out.
+        with suppress(OSError):
+            self._channel.send(requests)
+        for request in requests:
+            try:
+                yield self._channel.receive(RenderResult)
+            except (EOFError, OSError) as error:
+                status = self.close()
+                if isinstance(error, TimeoutError):
+                    reason = f"the render took longer than {self._timeout:g} s; make it quicker or raise the timeout"
+                else:
+                    reason = f"the worker died ({status}) while rendering; check the template and the memory limit"
+                yield RenderResult(request.offset, error_code=ErrorCode.RENDER_TIMEOUT, error_message=reason)
+                return
+
+    def kill(self) -> None:
+        """Safe from any thread."""
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> str:
+        """End the process, and say how it ended."""
+        self.kill()
+        self._channel.close()
+        code = self._process.wait()
+        return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+
+    def _greet(self) -> None:
+        """Starting up is not charged to the first job's time."""
+        if self._settings is None:
+            return
+        self._channel.set_timeout(_START_SECONDS)
+        try:
+            self._channel.send(self._settings)
+            self._channel.receive(bool)
+        except (EOFError, OSError):
+            raise WorkerStartError(f"a render worker could not start ({self.close()}); its output says why") from None
+        self._settings = None
+        self._channel.set_timeout(self._timeout)
+
+
+class WorkerStartError(StreamProcessorError):
+    """No job is at fault."""

@@ -1,0 +1,64 @@
+"""A worker process: ``python -m airflow_nextpdf_stream.render.engines.worker SOCKET PARENT MEMORY_BYTES``."""
+
+import ctypes
+import gc
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+
+from airflow_nextpdf_stream.render.engines.channel import Channel
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.renderer import Renderer
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(descriptor: int, parent: int, memory_bytes: int) -> None:
+    _die_with(parent)
+    # A lower hard limit stands. macOS accepts this limit and does not enforce it.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    # A program that a template starts must not keep the channel open after this process has died.
+    os.set_inheritable(descriptor, False)
+    # Rendering makes many short-lived objects and few cycles.
+    gc.set_threshold(20_000)
+    waiting = select.poll()
+    waiting.register(descriptor, select.POLLIN)
+    if not waiting.poll(0):
+        # No work has come yet, so there is time to load the renderer that most jobs need.
+        import_module("airflow_nextpdf_stream.render.layout")
+    channel = Channel(socket.socket(fileno=descriptor))
+    with suppress(EOFError, ConnectionError):
+        renderer = Renderer(channel.receive(RenderSettings))
+        channel.send(True)
+        while True:
+            for request in channel.receive(list[PackedRequest]):
+                channel.send(request.render_with(renderer))
+
+
+def _die_with(parent: int) -> None:
+    """Even in the middle of a render. An orphan would keep an Airflow task's sockets open, and the task running."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+
+
+def _watch(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    serve(*map(int, sys.argv[1:]))

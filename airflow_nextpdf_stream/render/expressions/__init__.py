@@ -1,0 +1,5 @@
+"""Jinja under the product's rules for job data, for YAML and HTML templates alike."""
+
+from airflow_nextpdf_stream.render.expressions.jinja import environment, render, rendering, variables
+
+__all__ = ["environment", "render", "rendering", "variables"]

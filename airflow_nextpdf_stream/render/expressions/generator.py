@@ -1,0 +1,150 @@
+"""Compiles the data rules into Jinja's code.
+
+Jinja's code generator has no stable interface, so this is the only module that touches it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
+
+from airflow_nextpdf_stream.render.data.amounts import looks_like_number
+
+
+def _path(node: nodes.Node) -> str | None:
+    """The expression as the template spells it, if it is a plain chain of names."""
+    if isinstance(node, nodes.Name):
+        return node.name
+    if isinstance(node, nodes.Getattr) and (owner := _path(node.node)):
+        return f"{owner}.{node.attr}"
+    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const) and (owner := _path(node.node)):
+        key = node.arg.value
+        return str(key) if owner == "data" else f"{owner}[{key}]"
+    return None
+
+
+def _is_wording(node: nodes.Node) -> bool:
+    """Whether the template itself shows this to be text, as in ``first + " " + last`` or ``"-" * 20``."""
+    if isinstance(node, nodes.Add):
+        return _is_wording(node.left) or _is_wording(node.right)
+    return isinstance(node, nodes.Const) and isinstance(node.value, str) and not looks_like_number(node.value)
+
+
+def _tested(node: nodes.Node) -> nodes.Node:
+    if isinstance(node, (nodes.And, nodes.Or)):
+        return type(node)(_tested(node.left), _tested(node.right), lineno=node.lineno)
+    if isinstance(node, (nodes.Compare, nodes.Test, nodes.Not)):
+        return node
+    return nodes.Call(nodes.EnvironmentAttribute("is_true"), [node], [], None, None, lineno=node.lineno)
+
+
+class RuleGenerator(CodeGenerator):
+    def _call(self, function: str, frame: Frame, *arguments: nodes.Node | str) -> None:
+        self.write(f"environment.{function}(")
+        for argument in arguments:
+            self.write(argument) if isinstance(argument, str) else self.visit(argument, frame)
+            self.write(", ")
+        self.write(")")
+
+    def _binary(self, node: nodes.BinExpr, frame: Frame) -> None:
+        if isinstance(node, nodes.Add) and _is_wording(node):
+            self._concat(nodes.Concat([node.left, node.right]), frame)
+        elif isinstance(node, (nodes.Mul, nodes.Mod)) and _is_wording(node.left):
+            self._call("call_text_operator", frame, repr(node.operator), node.left, node.right)
+        else:
+            self._call(f"arithmetic[{node.operator!r}]", frame, node.left, node.right)
+
+    def _unary(self, node: nodes.UnaryExpr, frame: Frame) -> None:
+        self._call(f"arithmetic[{node.operator!r}]", frame, "0", node.node)
+
+    def _concat(self, node: nodes.Concat, frame: Frame) -> None:
+        escaping = frame.eval_ctx.volatile or frame.eval_ctx.autoescape
+        self.write("markup_join((" if escaping else "''.join((")
+        for part in node.nodes:
+            known = isinstance(part, nodes.Const) and isinstance(part.value, str)
+            self.visit(part, frame) if known else self._call("to_text", frame, part)
+            self.write(", ")
+        self.write("))")
+
+    def _compare(self, node: nodes.Compare, frame: Frame) -> None:
+        left = node.expr
+        self.write("(")
+        for index, operand in enumerate(node.ops):
+            self.write(" and " if index else "")
+            self._call(f"comparisons[{operand.op!r}]", frame, left, operand.expr)
+            left = operand.expr
+        self.write(")")
+
+    def _const(self, node: nodes.Const, frame: Frame) -> None:
+        if isinstance(node.value, float):
+            self._call("decimal", frame, repr(repr(node.value)))
+        else:
+            super().visit_Const(node, frame)
+
+    def _getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        self._call("field", frame, node.node, repr(node.attr), repr(_path(node)))
+
+    def _getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        if isinstance(node.arg, nodes.Slice):
+            super().visit_Getitem(node, frame)
+        else:
+            self._call("field", frame, node.node, node.arg, repr(_path(node)))
+
+    def _function_call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        if isinstance(node.node, nodes.EnvironmentAttribute):
+            self._call(node.node.name, frame, *node.args)
+            return
+        if isinstance(node.node, nodes.Getattr):  # Only a call reaches a method: `totals.items()`.
+            arguments = [node.node.node, nodes.Const(node.node.attr)]
+            node.node = nodes.Call(nodes.EnvironmentAttribute("method"), arguments, [], None, None)
+        super().visit_Call(node, frame, forward_caller=forward_caller)
+
+    def _not(self, node: nodes.Not, frame: Frame) -> None:
+        super().visit_Not(nodes.Not(_tested(node.node)), frame)
+
+    def _conditional(self, node: nodes.CondExpr, frame: Frame) -> None:
+        super().visit_CondExpr(nodes.CondExpr(_tested(node.test), node.expr1, node.expr2 or nodes.Const(None)), frame)
+
+    def _if(self, node: nodes.If, frame: Frame) -> None:
+        for branch in (node, *node.elif_):
+            branch.test = _tested(branch.test)
+        super().visit_If(node, frame)
+
+    def _for(self, node: nodes.For, frame: Frame) -> None:
+        node.iter = nodes.Call(nodes.EnvironmentAttribute("items_of"), [node.iter], [], None, None, lineno=node.lineno)
+        node.test = node.test and _tested(node.test)
+        super().visit_For(node, frame)
+
+    def _tuple(self, node: nodes.Tuple, frame: Frame) -> None:
+        """One item a line, so that an error names the line of the item and not that of the statement."""
+        self.write("(")
+        for item in node.items:
+            if item.lineno and node.ctx == "load":
+                self.newline(item)
+            self.visit(item, frame)
+            self.write(", ")
+        self.write(")")
+
+    def get_visitor(self, node: nodes.Node) -> Any:
+        own = _VISITORS.get(type(node))
+        return own.__get__(self) if own else super().get_visitor(node)
+
+
+_VISITORS: dict[type[nodes.Node], Callable[..., None]] = {
+    **dict.fromkeys((nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod), RuleGenerator._binary),
+    nodes.Pow: RuleGenerator._binary,
+    nodes.Neg: RuleGenerator._unary,
+    nodes.Pos: RuleGenerator._unary,
+    nodes.Concat: RuleGenerator._concat,
+    nodes.Compare: RuleGenerator._compare,
+    nodes.Const: RuleGenerator._const,
+    nodes.Getattr: RuleGenerator._getattr,
+    nodes.Getitem: RuleGenerator._getitem,
+    nodes.Call: RuleGenerator._function_call,
+    nodes.Not: RuleGenerator._not,
+    nodes.CondExpr: RuleGenerator._conditional,
+    nodes.If: RuleGenerator._if,
+    nodes.For: RuleGenerator._for,
+    nodes.Tuple: RuleGenerator._tuple,
+}

@@ -1,0 +1,48 @@
+"""A watermark's lettering, set once by the layout renderer and kept as PDF objects that any file can take."""
+
+from pathlib import Path
+
+import pypdfium2
+from PIL import ImageOps
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render import layout
+from airflow_nextpdf_stream.render.pdf.forms import forms
+from airflow_nextpdf_stream.render.pdf.revision import stream
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_TRANSLUCENT = b"/ExtGState<</G<</ca 0.35>>>>", b"/G gs"
+_OUTLINED = b"", b"1 Tr 0.5 G 40 w"  # The layout renderer counts in hundredths of a point.
+
+
+class Stamp:
+    """A form whose ink is ``width`` by ``height`` and centred on the origin."""
+
+    def __init__(self, text: str, settings: RenderSettings) -> None:
+        job = RenderRequest(0, RenderManifest(output="", template="stamp", data={"watermark": text}))
+        try:
+            pdf = layout.load(Path(__file__).with_suffix(".yaml"), settings)(job).pdf
+        except RenderError as error:
+            # The file and line are ours, and no help to the user.
+            raise RenderError(str(error.__cause__ or error)) from None
+        page, *more = forms(pdf, "of the watermark")
+        if more:
+            raise RenderError("it is too long; shorten it to a few lines")
+        with pypdfium2.PdfDocument(pdf) as document:
+            ink = ImageOps.invert(document[0].render(grayscale=True).to_pil()).getbbox()
+        if ink is None:
+            raise RenderError("there is nothing to see in it; give some text")
+        left, top, right, bottom = ink
+        self.width, self.height = right - left, bottom - top
+        self._centring = b"1 0 0 1 %.1f %.1f cm" % (-(left + right) / 2, (top + bottom) / 2 - page.height)
+        self._lettering = page.resource
+
+    def objects(self, first: int, *, outlined: bool) -> list[bytes]:
+        """The form and what it needs, to be numbered from ``first``. PDF/A-1 allows no transparency: outline it."""
+        resources, state = _OUTLINED if outlined else _TRANSLUCENT
+        box = b"%d %d %d %d" % (-self.width, -self.height, self.width, self.height)
+        keys = b"/Subtype/Form/BBox[%b]/Resources<<%b/XObject<</L %d 0 R>>>>" % (box, resources, first + 1)
+        lettering = [part.written(first + 1) for part in self._lettering]
+        return [stream(b"%b %b /L Do" % (state, self._centring), keys), *lettering]

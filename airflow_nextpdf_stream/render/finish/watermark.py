@@ -1,0 +1,134 @@
+"""A watermark on every page of any PDF."""
+
+import math
+import re
+from functools import lru_cache
+from io import BytesIO
+from itertools import accumulate
+from typing import Any
+
+from msgspec.structs import replace
+from pypdf import PageObject, PdfWriter
+from pypdf.generic import ArrayObject, ContentStream, NullObject
+
+from airflow_nextpdf_stream.core.errors import BrandingError, RenderError
+from airflow_nextpdf_stream.render.contract import Document, FinishingStep
+from airflow_nextpdf_stream.render.finish.stamp import Stamp
+from airflow_nextpdf_stream.render.pdf.revision import Revision, entries_of, stream, syntax_of
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_SHARE_OF_PAGE = 0.8
+_STEEPEST = math.radians(55)
+_SAVE_OR_RESTORE = re.compile(rb"[qQ](?<![^\s)\]>].)(?![^\s/\[(<%])")
+
+
+def load(settings: RenderSettings) -> FinishingStep:
+    applicator = WatermarkApplicator(settings)
+    return lambda document, job: replace(document, pdf=applicator.apply(document.pdf, job.watermark or ""))
+
+
+class WatermarkApplicator:
+    """Draws text across each page, over its content. ``settings`` can add fallback fonts."""
+
+    def __init__(self, settings: RenderSettings | None = None) -> None:
+        self._settings = settings or RenderSettings()
+        self._stamp = lru_cache(maxsize=16)(self._draw)
+
+    def apply(self, pdf: bytes, watermark: str) -> bytes:
+        """The same bytes for the same input, or ``BrandingError``."""
+        stamp = self._stamp(watermark)
+        if isinstance(stamp, str):
+            raise BrandingError(stamp)
+        try:
+            try:
+                return _stamped(pdf, stamp)
+            except BrandingError:
+                raise
+            except Exception:
+                # Some writers get offsets wrong, and viewers forgive them. pypdf mends that as it copies the file.
+                mended = BytesIO()
+                PdfWriter(clone_from=BytesIO(pdf)).write(mended)
+                return _stamped(mended.getvalue(), stamp)
+        except (BrandingError, MemoryError):
+            raise
+        except Exception as error:
+            raise BrandingError(f"the PDF cannot be read to watermark it ({error}); check what made it") from error
+
+    def _draw(self, watermark: str) -> Stamp | str:
+        try:
+            return Stamp(watermark, self._settings)
+        except RenderError as error:
+            return f"the watermark cannot be drawn: {error}"
+
+
+def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
+    # Transparency came with PDF 1.4.
+    revision = Revision(b"%PDF-1.4" + pdf[8:] if b"%PDF-1.0" <= pdf[:8] < b"%PDF-1.4" else pdf)
+    if revision.reader.is_encrypted:
+        raise BrandingError("an encrypted PDF cannot be watermarked; leave encryption to the job's 'password'")
+    if not len(revision.reader.pages):
+        raise BrandingError("the PDF has no page to watermark")
+    name = b"/Watermark%d" % revision.next_number
+    forms = stamp.objects(revision.next_number, outlined=Document(pdf).pdf_a_part == 1)
+    form, *_ = [revision.add(body) for body in forms]
+    add = revision.add
+    resources: dict[int, bytes] = {}  # Pages that share their resources share the copy too.
+    for page in revision.reader.pages:
+        own = _entry(page, "/Resources", None)
+        if id(own) not in resources:
+            others = entries_of(_entry(own, "/XObject", {})) if own else b""
+            rest = entries_of(own or {}, "/XObject")
+            resources[id(own)] = add(b"<<%b/XObject<<%b%b %b>>>>" % (rest, others, name, form))
+        contents = _entry(page, "/Contents", ArrayObject())
+        parts = contents if isinstance(contents, ArrayObject) else [page.raw_get("/Contents")]
+        saves, restores = _brackets(page, parts)
+        # As an artifact, it leaves a tagged document valid, and screen readers pass over it.
+        mark = b"/Artifact<</Type/Pagination/Subtype/Watermark>>BDC q %b cm %b Do Q EMC" % (_matrix(page, stamp), name)
+        before, after = add(stream(b"q\n" * saves)), add(stream(b"\n" + b"Q\n" * restores + mark))
+        rest = entries_of(page, "/Resources", "/Contents")
+        body = b"<<%b/Resources %b/Contents[%b %b%b]>>" % (rest, resources[id(own)], before, syntax_of(*parts), after)
+        assert page.indirect_reference
+        revision.replace(page.indirect_reference.idnum, page.indirect_reference.generation, body)
+    return revision.to_bytes()
+
+
+def _entry(dictionary: Any, key: str, default: Any) -> Any:
+    """A value, through a reference. To PDF, null is the same as no entry."""
+    return dictionary[key] if key in dictionary and not isinstance(dictionary[key], NullObject) else default
+
+
+def _brackets(page: PageObject, parts: list[Any]) -> tuple[int, int]:
+    """How many ``q`` before the page's content and ``Q`` after it bring back the first graphics state."""
+    operators = _SAVE_OR_RESTORE.findall(b"\n".join(part.get_object().get_data() for part in parts))
+    if _depths(operators) != (0, 0):
+        # A lone letter in a string looks the same, so only now is it worth parsing the content.
+        parsed = ContentStream(ArrayObject(parts), page.pdf).operations
+        operators = [operator for _, operator in parsed if operator in (b"q", b"Q")]
+    lowest, last = _depths(operators)
+    return 1 - lowest, 1 - lowest + last
+
+
+def _depths(operators: list[bytes]) -> tuple[int, int]:
+    depths = list(accumulate((1 if operator == b"q" else -1 for operator in operators), initial=0))
+    return min(depths), depths[-1]
+
+
+def _matrix(page: PageObject, stamp: Stamp) -> bytes:
+    """Centres the stamp on the part of the page that is shown, rising along its diagonal as the reader sees it."""
+    media: Any = page["/MediaBox"]
+    boxes = [[float(side.get_object()) for side in box] for box in (media, _entry(page, "/CropBox", media))]
+    left, bottom = (max(min(box[axis], box[axis + 2]) for box in boxes) for axis in (0, 1))
+    right, top = (min(max(box[axis], box[axis + 2]) for box in boxes) for axis in (0, 1))
+    if right <= left or top <= bottom:
+        raise BrandingError("a page shows no area to watermark; check its MediaBox and CropBox")
+    turn = int(_entry(page, "/Rotate", 0))
+    width, height = (top - bottom, right - left) if turn % 180 else (right - left, top - bottom)
+    slope = min(math.atan2(height, width), _STEEPEST)
+    cos, sin = math.cos(slope), math.sin(slope)
+    scale = _SHARE_OF_PAGE * min(
+        width / (stamp.width * cos + stamp.height * sin), height / (stamp.width * sin + stamp.height * cos)
+    )
+    # /Rotate turns the page clockwise, so the stamp turns as far the other way.
+    angle = slope + math.radians(turn)
+    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    return b"%.4f %.4f %.4f %.4f %.2f %.2f" % (cos, sin, -sin, cos, (left + right) / 2, (bottom + top) / 2)

@@ -1,0 +1,1 @@
+"""Which fonts there are, for every kind of template."""

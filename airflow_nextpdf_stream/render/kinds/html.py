@@ -1,0 +1,186 @@
+"""``.html`` templates and inline ``html``, on WeasyPrint."""
+
+import logging
+import mimetypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+import jinja2
+from PIL import Image, UnidentifiedImageError
+from weasyprint import CSS, HTML
+from weasyprint.urls import URLFetcher, URLFetcherResponse
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render import expressions
+from airflow_nextpdf_stream.render.contract import Document, Template
+from airflow_nextpdf_stream.render.data.conventions import conventions_of
+from airflow_nextpdf_stream.render.data.fields import shown
+from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
+from airflow_nextpdf_stream.render.kinds import weasy
+from airflow_nextpdf_stream.render.library import dependencies
+from airflow_nextpdf_stream.render.library.assets import resolve_asset
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_FOLDER_URL = "https://templates.invalid/"
+"""Stands for the templates folder. WeasyPrint hashes URLs into the PDF, so the real path must not show."""
+_INLINE_MAY_READ = {".css", *dependencies.PICTURES, *dependencies.FONTS}
+_MEDIA_TYPES = mimetypes.MimeTypes()  # Python's own table, not the host's.
+
+# "anywhere" also narrows the columns of tables, so it is for documents that do not fit without it.
+_WRAPPING = [CSS(string=f"html {{ overflow-wrap: {value} }}") for value in ("break-word", "anywhere")]
+
+
+def load(path: Path, settings: RenderSettings) -> Template:
+    folder = Path(settings.templates or path.parent)
+    name = path.relative_to(folder).as_posix()
+
+    def read(included: str) -> tuple[str, str, None]:
+        try:
+            return resolve_asset(included, settings).read_text("utf-8-sig"), str(folder / included), None
+        except RenderError as error:
+            raise jinja2.TemplateNotFound(included, str(error)) from None
+
+    template = expressions.environment(autoescape=True, loader=jinja2.FunctionLoader(read)).get_template(name)
+
+    def render(job: RenderRequest) -> Document:
+        markup = expressions.render(template, job)
+        with _errors_of(name, job), weasy.without_host_rules(settings):
+            return _print(markup, _FOLDER_URL + quote(name), job.locale, _Fetcher(settings, inline=False), settings)
+
+    return render
+
+
+def load_inline(settings: RenderSettings) -> Template:
+    """Prints the job's ``html``. That is job data, so Jinja never sees it."""
+
+    def render(job: RenderRequest) -> Document:
+        with _errors_of("inline html", job), weasy.without_host_rules(settings):
+            return _print(job.manifest.html or "", _FOLDER_URL, job.locale, _Fetcher(settings, inline=True), settings)
+
+    return render
+
+
+def _print(markup: str, url: str, locale: str, fetcher: "_Fetcher", settings: RenderSettings) -> Document:
+    for wrapping in _WRAPPING:
+        html = HTML(string=markup.removeprefix("\ufeff"), base_url=url, url_fetcher=fetcher)
+        # With no language, Pango takes the host's.
+        html.etree_element.set("lang", html.etree_element.get("lang") or locale)
+        document = html.render(weasy.DocumentFonts(settings), stylesheets=[wrapping])
+        if (clipped := weasy.text_past_the_edge(document)) is None:
+            break
+    else:
+        raise RenderError(f"{shown(clipped)} runs off the side of the page; let it wrap, or make it narrower")
+    pdf: bytes = document.write_pdf(finisher=weasy.undate_attachments)
+    if fetcher.failures:
+        raise RenderError(fetcher.failures[0])
+    if character := weasy.missing_character(document):
+        raise MissingGlyphError(character)
+    return Document(pdf)
+
+
+class _Fetcher(URLFetcher):  # type: ignore[misc]
+    """Reads the templates folder and ``data:`` URIs, and keeps the failures that WeasyPrint passes over."""
+
+    def __init__(self, settings: RenderSettings, *, inline: bool) -> None:
+        self._settings, self._inline = settings, inline
+        self._fail_on_errors = False
+        self.failures: list[str] = []
+
+    def fetch(self, url: str, headers: object = None) -> Any:
+        try:
+            body, media_type = self._read(url)
+        except (RenderError, OSError, ValueError) as error:
+            self.failures.append(str(error) if isinstance(error, RenderError) else f"cannot use {url[:80]!r}: {error}")
+            raise
+        return URLFetcherResponse(url, body, {"Content-Type": media_type})
+
+    def _read(self, url: str) -> tuple[bytes, str]:
+        if url[:5].lower() == "data:":
+            response = _DATA_URIS.fetch(url)
+            return _checked(response.read()), response.content_type
+        if not url.startswith(_FOLDER_URL):
+            raise RenderError(f"{url[:120]!r} is not fetched; put the file in the templates folder and give its name")
+        name = unquote(urlsplit(url).path).lstrip("/")
+        path = resolve_asset(name, self._settings)
+        if self._inline and path.suffix.lower() not in _INLINE_MAY_READ:
+            raise RenderError(f"{name!r} is not a stylesheet, picture or font, which are all that inline html may use")
+        return _file(path, path.stat().st_mtime_ns), _MEDIA_TYPES.guess_type(name)[0] or "application/octet-stream"
+
+
+_DATA_URIS = URLFetcher(allowed_protocols={"data"})
+
+
+@lru_cache(maxsize=32)
+def _file(path: Path, modified: int) -> bytes:
+    return _checked(path.read_bytes())
+
+
+def _checked(content: bytes) -> bytes:
+    """WeasyPrint embeds a JPEG unread, even if it is cut short, and garbles 16-bit greys."""
+    try:
+        picture = Image.open(BytesIO(content), formats=("JPEG", "PNG"))
+    except UnidentifiedImageError:
+        return content
+    picture.load()
+    if picture.mode != "I;16":
+        return content
+    png = BytesIO()
+    picture.point(lambda value: value / 257).convert("L").save(png, "PNG")
+    return png.getvalue()
+
+
+_LOSSES = (
+    "Failed to load", "Failed to render", "Unsupported stylesheet", "Content discarded", "Unknown image mode",
+    "This row has more columns",
+)  # fmt: skip
+"""How WeasyPrint's log messages begin when something is left out of the document."""
+
+_losses: ContextVar[list[str]] = ContextVar("losses")
+_LOG = logging.getLogger("weasyprint")
+
+
+@contextmanager
+def _errors_of(name: str, job: RenderRequest) -> Iterator[None]:
+    losses: list[str] = []
+    token = _losses.set(losses)
+    if _LOG.disabled or _LOG.getEffectiveLevel() > logging.WARNING:
+        _LOG.disabled = False
+        _LOG.setLevel(logging.WARNING)
+    try:
+        with conventions_of(job):
+            yield
+        if losses:
+            raise RenderError(losses[0].replace(_FOLDER_URL, "")[:300])
+    except RenderError as error:
+        if isinstance(error, MissingGlyphError):
+            error.located(job.manifest.data)
+        raise RenderError(f"{name}: {error}") from None
+    finally:
+        _losses.reset(token)
+
+
+def _sort_log_record(record: logging.LogRecord) -> bool:
+    """Keep what fails the job, and let each remark on CSS through once, not once a document."""
+    losses = _losses.get(None)
+    if losses is None:
+        return True
+    message = record.getMessage()
+    if message.startswith(_LOSSES):
+        losses.append(message)
+    elif message.startswith(("Ignored", "Parse error", "Unknown rule", "Invalid")) and len(_remarks) < _MAX_REMARKS:
+        is_new = message not in _remarks
+        _remarks.add(message)
+        return is_new
+    return False
+
+
+_MAX_REMARKS = 100
+_remarks: set[str] = set()
+_LOG.addFilter(_sort_log_record)

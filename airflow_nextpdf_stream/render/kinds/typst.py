@@ -1,0 +1,153 @@
+"""``.typ`` templates, on one Typst compiler for each template.
+
+Typst has no switch for downloads or for following links, and draws a box for a missing glyph in silence. So the first
+two are ruled out before it runs, and its output is searched for the third.
+"""
+
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import typst
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.manifest import encode_json
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.contract import Document, Template
+from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError, font
+from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
+from airflow_nextpdf_stream.render.library import dependencies
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+_STANDARDS = re.compile(r"^\s*//\s*pdf-standards?:(.*)", re.MULTILINE | re.IGNORECASE)
+_COMMENT_LINE = re.compile(r"^[ \t]*//.*", re.MULTILINE)
+_PLACE = re.compile(r"┌─ (.+):(\d+):\d+")
+_TAB_OR_BACKSLASH = re.compile(r"\\[t\\]")
+
+_STREAM = re.compile(rb"obj\n<</Length (\d+)([^\n]*)\nstream\n")
+_NOT_CONTENT = re.compile(rb"/Subtype/(?!Form)|/Type/(?:CMap|EmbeddedFile)|/N \d")
+_HEX_GLYPH_ZERO = re.compile(rb"<(?:[0-9A-F]{4})*?0000")
+_UNDRAWN = re.compile(r'the text `"(?:\\u\{(\w+)\}|(.+))"` could not be displayed')
+
+
+def load(path: Path, settings: RenderSettings) -> Template:
+    return _TypstTemplate(path.resolve(), Path(settings.templates or path.parent).resolve(), settings).render
+
+
+class _TypstTemplate:
+    def __init__(self, path: Path, root: Path, settings: RenderSettings) -> None:
+        self._name, self._root = path.name, root
+        _refuse_links_that_leave(root)
+        for source in dependencies.files_named(path, root):
+            if source.suffix == ".typ":
+                self._check_source(source)
+        asked = _STANDARDS.search(path.read_text("utf-8-sig"))
+        self._standards: Any = re.findall(r"[^\s,]+", asked[1].lower()) if asked else []
+        self._fonts = _fonts(settings, root)
+        packages = root / dependencies.TYPST_PACKAGES
+        self._compiler = typst.Compiler(path, root, self._fonts, package_path=packages, package_cache_path=packages)
+
+    def render(self, job: RenderRequest) -> Document:
+        data = job.manifest.data
+        text = encode_json(data).decode()
+        if '"@' in text:  # A template may import whatever a field names.
+            self._refuse_downloads(text, "the data")
+        if "\\t" in text:  # Typst looks for a tab's glyph.
+            text = _TAB_OR_BACKSLASH.sub(lambda escape: " " if escape[0] == "\\t" else escape[0], text)
+        inputs = {"data": text, "locale": job.locale}
+        try:
+            pdf = self._compile(inputs, self._standards)
+            if _may_have_missing_glyph(pdf):
+                self._check_glyphs(inputs)
+        except typst.TypstError as error:
+            problem, diagnostic = "; ".join((error.message, *error.hints)), error.diagnostic
+            if undrawn := _UNDRAWN.search(diagnostic):
+                character = chr(int(undrawn[1], 16)) if undrawn[1] else undrawn[2][0]
+                problem, diagnostic = str(MissingGlyphError(character).located(data)), diagnostic[undrawn.start() :]
+            raise RenderError(f"{self._place(diagnostic)}: {problem.replace(f'{self._root}/', '')}") from None
+        return Document(pdf)
+
+    def _compile(self, inputs: dict[str, str], standards: Any) -> bytes:
+        pdf, warnings = self._compiler.compile_with_warnings(
+            sys_inputs=inputs, pdf_standards=standards, timestamp=_CREATED
+        )
+        for warning in warnings:
+            if warning.message.startswith("unknown font family"):
+                advice = f"put its file in the templates folder, or use one of {', '.join(self._fonts.families())}"
+                raise RenderError(f"{self._place(warning.diagnostic)}: {warning.message}; {advice}")
+            if "did not converge" in warning.message:
+                raise RenderError(f"{self._place(warning.diagnostic)}: {warning.message}; check its states and queries")
+        assert isinstance(pdf, bytes)
+        return pdf
+
+    def _check_glyphs(self, inputs: dict[str, str]) -> None:
+        """PDF/A forbids the box. Asked for that, Typst lists all that breaks its rules, with the text of each box."""
+        try:
+            self._compile(inputs, ["a-3b"])
+        except typst.TypstError as error:
+            if _UNDRAWN.search(error.diagnostic) or not error.message.startswith("PDF/A-3b error"):
+                raise
+
+    def _place(self, diagnostic: str) -> str:
+        place = _PLACE.search(diagnostic)
+        return f"{os.path.basename(place[1])} line {place[2]}" if place else self._name
+
+    def _check_source(self, source: Path) -> None:
+        text = _COMMENT_LINE.sub("", source.read_text("utf-8", "replace"))
+        name = source.relative_to(self._root)
+        self._refuse_downloads(text, str(name))
+        # Packages use it in defaults that a template can override.
+        if name.parts[0] != dependencies.TYPST_PACKAGES and "datetime.today(" in text:
+            raise RenderError(f"{name}: datetime.today() would differ from run to run; put the date in the job's data")
+
+    def _refuse_downloads(self, text: str, where: str) -> None:
+        for package, folder in dependencies.typst_packages(text):
+            if package.startswith("@preview/") and not (self._root / folder).is_dir():
+                raise RenderError(
+                    f"{where} names the Typst package {package}, and nothing is downloaded; "
+                    f"unpack it into {folder} in the templates folder"
+                )
+
+
+@lru_cache(maxsize=8)
+def _fonts(settings: RenderSettings, root: Path) -> typst.Fonts:
+    fonts = (*available_fonts(settings.fonts), *map(font, dependencies.fonts_in(root)))
+    return typst.Fonts(include_system_fonts=False, font_paths=[font_file(each).parent for each in fonts])
+
+
+def _refuse_links_that_leave(root: Path) -> None:
+    for link in _links_below(root):
+        if not Path(os.path.realpath(link)).is_relative_to(root):
+            raise RenderError(
+                f"the link {os.path.relpath(link, root)} leaves the templates folder, and Typst would follow it; "
+                "copy its target in, or give the templates a folder of their own"
+            )
+
+
+def _links_below(folder: str | Path) -> Iterator[str]:
+    # Outputs may lie here too, and their folders come and go.
+    with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                yield entry.path
+            elif entry.is_dir():
+                yield from _links_below(entry.path)
+
+
+def _may_have_missing_glyph(pdf: bytes) -> bool:
+    """Whether some content seems to show glyph 0. Parsing the file would cost as much as compiling it."""
+    position = 0
+    while stream := _STREAM.search(pdf, position):
+        position = stream.end() + int(stream[1])
+        if b"/FlateDecode" in stream[2] and not _NOT_CONTENT.search(stream[2]):
+            content = zlib.decompress(pdf[stream.end() : position])
+            if b" Tf " in content and (rb"\000\000" in content or _HEX_GLYPH_ZERO.search(content)):
+                return True
+    return False

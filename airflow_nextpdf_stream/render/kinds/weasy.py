@@ -1,0 +1,180 @@
+"""All that is needed of WeasyPrint beyond its public interface. The tests of ``html`` fail when any of it moves."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+from xml.sax.saxutils import escape
+
+import pydyf  # type: ignore[import-untyped]
+from fontTools.ttLib.tables import _h_e_a_d  # type: ignore[import-untyped]
+from PIL import ImageFile
+from weasyprint import VERSION
+from weasyprint.formatting_structure.boxes import TextBox
+from weasyprint.text.ffi import ffi, fontconfig, gobject, pango, pangoft2
+from weasyprint.text.fonts import FontConfiguration
+from weasyprint.text.line_break import Layout
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.fonts.fallbacks import MONOSPACE, font, font_list
+from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+ffi.cdef(
+    """
+    FcConfig * FcConfigCreate (void);
+    FcConfig * FcConfigReference (FcConfig *config);
+    FcBool FcConfigSetCurrent (FcConfig *config);
+    """,
+    override=True,
+)
+
+# For a script that the document's language does not use, Pango would pick the letter forms of the host's languages.
+os.environ["PANGO_LANGUAGE"] = "en"
+# Importing WeasyPrint turns this on for the whole process, and half a picture would then pass in every renderer.
+ImageFile.LOAD_TRUNCATED_IMAGES = False
+# WeasyPrint has fontTools save WOFF and variable fonts, which stamps them with the time. This is 2000-01-01.
+_h_e_a_d.timestampNow = lambda: 3_029_529_600
+
+_RULES = """<fontconfig>
+  <alias binding="same"><family>monospace</family><prefer><family>{monospace}</family></prefer></alias>
+  <match>
+    <edit name="family" mode="append_last" binding="strong">{fallbacks}</edit>
+    <edit name="hinting"><bool>false</bool></edit>
+  </match>
+</fontconfig>"""
+
+
+def _new_config(settings: RenderSettings) -> Any:
+    config = ffi.gc(fontconfig.FcConfigCreate(), fontconfig.FcConfigDestroy)
+    fallbacks = "".join(f"<string>{escape(each.family)}</string>" for each in font_list(settings.fonts))
+    rules = _RULES.format(monospace=font(MONOSPACE[0]).family, fallbacks=fallbacks)
+    fontconfig.FcConfigParseAndLoadFromMemory(config, rules.encode(), True)
+    return config
+
+
+_rules_alone = lru_cache(maxsize=8)(_new_config)
+_one_at_a_time = threading.Lock()
+
+
+@contextmanager
+def without_host_rules(settings: RenderSettings) -> Iterator[None]:
+    """Some versions of Pango take their font aliases from the process's configuration, whichever they are given."""
+    with _one_at_a_time:
+        host = ffi.gc(fontconfig.FcConfigReference(ffi.NULL), fontconfig.FcConfigDestroy)
+        fontconfig.FcConfigSetCurrent(_rules_alone(settings))
+        try:
+            yield
+        finally:
+            fontconfig.FcConfigSetCurrent(host)
+
+
+class _Fonts(FontConfiguration):  # type: ignore[misc]
+    """WeasyPrint's, but it starts from our fonts and rules, not the host's."""
+
+    def __init__(self, settings: RenderSettings) -> None:
+        self._config = _new_config(settings)
+        for each in available_fonts(settings.fonts):
+            fontconfig.FcConfigAppFontAddFile(self._config, os.fsencode(font_file(each)))
+        self.font_map = ffi.gc(pangoft2.pango_ft2_font_map_new(), gobject.g_object_unref)
+        pangoft2.pango_fc_font_map_set_config(ffi.cast("PangoFcFontMap *", self.font_map), self._config)
+        self.strut_layouts: dict[Any, Any] = {}
+        self.font_features = _Unshared() if _LEAKS_FEATURES else {}
+
+    def add(self, rule: dict[str, Any], fetcher: Any) -> None:
+        """One ``@font-face``. Of its sources, only one need exist."""
+        faces, failures = self._count(), len(fetcher.failures)
+        self.add_font_face(rule, fetcher)
+        if self._count() == faces:
+            reason = (
+                fetcher.failures[-1] if fetcher.failures[failures:] else "give the url() of a TTF, OTF or WOFF file"
+            )
+            raise RenderError(f"the font {rule['font_family']!r} cannot be loaded: {reason}")
+        del fetcher.failures[failures:]
+
+    def _count(self) -> int:
+        return int(fontconfig.FcConfigGetFonts(self._config, fontconfig.FcSetApplication).nfont)
+
+
+class DocumentFonts:
+    """Stands in for the font configuration of one document.
+
+    A configuration is slow to make, and keeps every ``@font-face`` it was ever shown. So it is shared only among
+    documents with the very same rules, which are all known by the time that layout first asks for it.
+    """
+
+    def __init__(self, settings: RenderSettings) -> None:
+        self._settings = settings
+        self._rules: dict[str, tuple[dict[str, Any], Any]] = {}
+        # An SVG picture can add a rule after layout, whose fonts must outlive that.
+        self._used: dict[int, _Fonts] = {}
+
+    def add_font_face(self, rule: dict[str, Any], fetcher: Any) -> None:
+        self._rules.setdefault(str(rule), (rule, fetcher))
+
+    def __getattr__(self, name: str) -> Any:
+        if len(self._rules) not in self._used:
+            slot = _slot(self._settings, tuple(self._rules))
+            if not slot:
+                fonts = _Fonts(self._settings)
+                for rule, fetcher in self._rules.values():
+                    fonts.add(rule, fetcher)
+                slot.append(fonts)
+            self._used[len(self._rules)] = slot[0]
+        return getattr(self._used[len(self._rules)], name)
+
+
+@lru_cache(maxsize=8)
+def _slot(settings: RenderSettings, rules: tuple[str, ...]) -> list[_Fonts]:
+    return []
+
+
+class _Unshared(dict[Any, Any]):
+    """Gives each run of text its own Pango attribute, which can then be freed with it."""
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        return default
+
+
+def _set_up_without_leak(layout: Any, style: Any, original: Any = Layout.setup) -> None:
+    """WeasyPrint leaks a list for each run of text that has a font feature, such as ``tabular-nums``."""
+    original(layout, style)
+    if isinstance(style.font_config, DocumentFonts) and (features := pango.pango_layout_get_attributes(layout.layout)):
+        pango.pango_attr_list_unref(features)
+
+
+# In a version that frees the list itself, freeing it again would crash.
+_LEAKS_FEATURES = VERSION == "70.0"
+if _LEAKS_FEATURES:
+    Layout.setup = _set_up_without_leak
+
+
+def missing_character(document: Any) -> str | None:
+    """The first character that was drawn as a box, once the PDF is written."""
+    return next((chr(code) for used in document.fonts.values() for code in used.missing), None)
+
+
+def text_past_the_edge(document: Any) -> str | None:
+    """Text that ran off the left or right of its page without the stylesheet having put it there."""
+    for page in document.pages:
+        for box in _flowing_text(page._page_box):
+            if box.text.strip() and not -1 <= box.position_x <= page.width + 1 - box.width:
+                return str(box.text)
+    return None
+
+
+def _flowing_text(parent: Any) -> Iterator[Any]:
+    for box in getattr(parent, "children", ()):
+        if isinstance(box, TextBox):
+            yield box
+        elif not (box.style["transform"] or box.is_absolutely_positioned() or box.style["overflow"] != "visible"):
+            yield from _flowing_text(box)
+
+
+def undate_attachments(document: Any, pdf: Any) -> None:
+    """A finisher for ``write_pdf``: WeasyPrint dates each attachment with the time of rendering."""
+    for item in pdf.objects:
+        if isinstance(item, pydyf.Stream) and item.extra.get("Type") == "/EmbeddedFile":
+            item.extra["Params"].update(dict.fromkeys(("CreationDate", "ModDate"), pydyf.String("D:20000101000000Z")))

@@ -1,0 +1,1 @@
+"""Finding templates and the files that they need, and the built-in templates."""

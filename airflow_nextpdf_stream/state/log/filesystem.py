@@ -1,0 +1,215 @@
+"""The ledger on a shared volume, where SQLite is unsafe.
+
+The truth is a folder of numbered records, one for each change. A writer makes its change by creating the next number,
+which only one can do. Each machine replays the records into a SQLite file of its own, through the same code as the
+database store. That file is a cache: it answers questions quickly, and is rebuilt when it is lost or does not fit.
+"""
+
+import hashlib
+import os
+import secrets
+import sqlite3
+import tempfile
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Any, cast, get_type_hints
+
+import msgspec
+from sqlalchemy import Connection
+
+from airflow_nextpdf_stream import files
+from airflow_nextpdf_stream.core.errors import StateError
+from airflow_nextpdf_stream.core.ledger import Progress, Writer
+from airflow_nextpdf_stream.core.manifest import encode_json
+from airflow_nextpdf_stream.state.log.record_folder import RecordFolder
+from airflow_nextpdf_stream.state.sql import writes
+from airflow_nextpdf_stream.state.sql.connectors import Sqlite, prepare
+from airflow_nextpdf_stream.state.sql.database import explained
+from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
+
+_POSITION = "SELECT number, digest FROM nextpdf_position"
+_REPLAY_BATCH = 200
+_SNAPSHOT_AFTER_RECORDS = 2000
+_SNAPSHOT_BYTES_PER_RECORD = 2**17
+"""Snapshots get rarer as the ledger grows, so that their cost for each record stays the same."""
+
+
+class _Record(msgspec.Struct):
+    change: str
+    arguments: msgspec.Raw
+    nonce: str
+    """Makes each record unlike any other, so that a cache can tell when the folder was restored from a backup."""
+
+
+class _NumberTakenError(Exception):
+    """Another writer has created the next record first."""
+
+
+class FilesystemStateStore(Ledger):
+    """Takes a folder that exists. ``cache_folder`` must be on a local disk, and defaults to one under ``TMPDIR``."""
+
+    durable = True
+
+    def __init__(self, folder: str | os.PathLike[str], cache_folder: str | os.PathLike[str] | None = None) -> None:
+        self._root = Path(folder).resolve()
+        with explained(self):
+            self._folder = RecordFolder(self._root)
+            # A copy of the folder has the same id, and a history of its own.
+            name = hashlib.sha256(os.fsencode(self._root) + self._folder.id.encode()).hexdigest()[:32]
+            self._cache_path = Path(cache_folder or files.private_folder("nextpdf-stream"), f"{name}.db")
+            self._cache = Sqlite(str(self._cache_path), synchronous="NORMAL")
+            try:
+                self._open_cache()
+            except BaseException:
+                self._cache.close()
+                raise
+
+    def _read(self, query: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with explained(self):
+            self._catch_up()
+            with self._cache.reading() as db:
+                return query(db, *args, **kwargs)
+
+    def _write(self, change: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        record = encode_json(_Record(change.__name__, msgspec.Raw(encode_json(args)), secrets.token_hex(8)))
+        with explained(self):
+            while True:
+                self._catch_up()
+                # The change is tried on the cache first, so one that raises leaves no record.
+                with suppress(_NumberTakenError), self._cache.writing() as db:
+                    if not self._replay(db):
+                        raise _NumberTakenError
+                    number = _position(db)[0] + 1
+                    result = change(db, *args, **kwargs)
+                    if not self._folder.create(number, record):
+                        raise _NumberTakenError
+                    _advance(db, number, record)
+                    return result
+
+    def finish(self, writer: Writer, progress: Progress, at: str) -> None:
+        super().finish(writer, progress, at)
+        self.compact(only_if_due=True)
+
+    def prune(self, before: datetime) -> int:
+        pruned = super().prune(before)
+        self.compact(only_if_due=not pruned)
+        return pruned
+
+    def compact(self, only_if_due: bool = False) -> None:
+        """Replace the records so far by a snapshot, from which a machine without a cache starts quickly."""
+        with explained(self):
+            behind = self._read(_position)[0] - self._folder.latest_snapshot()
+            due = max(_SNAPSHOT_AFTER_RECORDS, self._cache_path.stat().st_size // _SNAPSHOT_BYTES_PER_RECORD)
+            if behind < (due if only_if_due else 1):
+                return
+            with tempfile.TemporaryDirectory(dir=self._cache_path.parent) as scratch:
+                copy = Path(scratch, "snapshot.db")
+                with self._cache.reading() as db:
+                    db.exec_driver_sql("VACUUM INTO ?", (str(copy),))
+                with closing(sqlite3.connect(copy)) as snapshot:
+                    [(number, _)] = snapshot.execute(_POSITION)
+                self._folder.add_snapshot(number, copy)
+
+    def close(self) -> None:
+        self._cache.close()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._root})"
+
+    def _open_cache(self) -> None:
+        _prepare(self._cache)
+        self._restore()
+        self._catch_up()
+        number = self._read(_position)[0]
+        self._folder.flush(number)
+        if self._folder.has_records_after(number) and self._read(_position)[0] == number:
+            raise StateError(f"record {number + 1} of {self._root} is missing; restore the folder from a backup")
+
+    def _catch_up(self) -> None:
+        while True:
+            with self._cache.reading() as db:
+                number = _position(db)[0]
+            # In this order: a record is deleted only after a snapshot has replaced it.
+            behind = self._folder.read(number + 1) is not None
+            if self._folder.latest_snapshot() > number:
+                self._restore()
+            elif behind:
+                with self._cache.writing() as db:
+                    self._replay(db)
+            else:
+                return
+
+    def _replay(self, db: Connection) -> bool:
+        """Apply a batch of the records that follow the cache's. True if that was all of them."""
+        start = _position(db)[0] + 1
+        for number in range(start, start + _REPLAY_BATCH):
+            text = self._folder.read(number)
+            if text is None:
+                return True
+            if self._folder.latest_snapshot() >= number:
+                return False
+            try:
+                record = msgspec.json.decode(text, type=_Record)
+                change = getattr(writes, record.change)
+                arguments = _argument_decoder(change)(record.arguments)
+            except (msgspec.DecodeError, AttributeError):
+                raise StateError(f"record {number} of {self._root} is damaged; restore it from a backup") from None
+            change(db, *arguments)
+            _advance(db, number, text)
+        return False
+
+    def _restore(self) -> None:
+        """Unless the cache is a stage of the folder's history, set it to the latest snapshot, or empty it."""
+        with self._cache.alone() as db:
+            number, digest = _position(db)
+            record, snapshot = self._folder.read(number), self._folder.latest_snapshot()
+            if number == snapshot == 0 or (number > snapshot and record is not None and _digest(record) == digest):
+                return
+            if not snapshot:
+                with closing(Sqlite(None)) as empty:
+                    _prepare(empty)
+                    with empty.reading() as source:
+                        _driver(source).backup(_driver(db))
+                return
+            # "immutable" reads without locks, which a shared volume may lack.
+            uri = f"{self._folder.snapshot_path(snapshot).as_uri()}?immutable=1&mode=ro"
+            try:
+                with closing(sqlite3.connect(uri, uri=True)) as stored:
+                    if stored.execute(_POSITION).fetchone() != (number, digest):
+                        stored.backup(_driver(db))
+            except sqlite3.Error:
+                if self._folder.latest_snapshot() == snapshot:
+                    raise
+
+
+def _prepare(database: Sqlite) -> None:
+    prepare(database)
+    with database.writing() as db:
+        db.exec_driver_sql("CREATE TABLE IF NOT EXISTS nextpdf_position AS SELECT 0 AS number, '' AS digest")
+
+
+def _driver(db: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, db.connection.driver_connection)
+
+
+def _position(db: Connection) -> tuple[int, str]:
+    number, digest = db.exec_driver_sql(_POSITION).one()
+    return number, digest
+
+
+def _advance(db: Connection, number: int, record: bytes) -> None:
+    db.exec_driver_sql("UPDATE nextpdf_position SET number = ?, digest = ?", (number, _digest(record)))
+
+
+def _digest(record: bytes) -> str:
+    return hashlib.sha256(record).hexdigest()
+
+
+@cache
+def _argument_decoder(change: Callable[..., object]) -> Callable[[msgspec.Raw], Any]:
+    types = [hint for name, hint in get_type_hints(change).items() if name not in ("db", "return")]
+    return msgspec.json.Decoder(tuple[*types], float_hook=Decimal).decode  # type: ignore[valid-type]

@@ -1,0 +1,1 @@
+"""The ledger's rules, written once as SQL, and the databases that run them."""

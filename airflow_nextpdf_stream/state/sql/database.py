@@ -1,0 +1,104 @@
+"""The ledger in SQLite or PostgreSQL."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import URL, Connection, exc, make_url
+
+from airflow_nextpdf_stream import files
+from airflow_nextpdf_stream.core.clock import RetryPolicy, SystemClock
+from airflow_nextpdf_stream.core.errors import SettingsError, StateError
+from airflow_nextpdf_stream.state.sql.connectors import Database, Postgres, Sqlite, prepare
+from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
+
+_RECONNECT = RetryPolicy(max_attempts=6, base_delay_ms=100, max_delay_ms=2000)
+
+
+class DatabaseStateStore(Ledger):
+    """Takes the path of a SQLite file, or a SQLAlchemy URL. The tables are created on first use."""
+
+    durable = True
+
+    def __init__(self, location: str | os.PathLike[str] | URL, *, create: bool = True) -> None:
+        url = database_url(location)
+        self._name = url.database if url.get_backend_name() == "sqlite" else str(url.set(query={}))
+        with explained(self):
+            self._open(_database(url), create)
+
+    def _open(self, database: Database, create: bool = True) -> None:
+        self._database = database
+        try:
+            prepare(database, create)
+        except BaseException:
+            database.close()
+            raise
+
+    def _read(self, query: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(self._database.reading, lambda db: query(db, *args, **kwargs))
+
+    def _write(self, change: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(self._database.writing, lambda db: change(db, *args, **kwargs))
+
+    def _run(self, connect: Callable[[], AbstractContextManager[Connection]], step: Callable[[Connection], T]) -> T:
+        """Rides out a dropped connection. Any step may be repeated, even one whose commit went through."""
+        dropped = False
+
+        def attempt() -> T:
+            with connect() as db:
+                return step(db)
+
+        def is_reconnecting(error: Exception) -> bool:
+            nonlocal dropped
+            dropped = (isinstance(error, exc.DBAPIError) and error.connection_invalidated) or (
+                dropped and isinstance(error, exc.OperationalError)
+            )
+            return dropped
+
+        with explained(self):
+            return _RECONNECT.call(attempt, is_reconnecting, SystemClock())
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._name})"
+
+
+@contextmanager
+def explained(store: Ledger) -> Iterator[None]:
+    """Report a failure in the driver's own words, without the statement and its parameters."""
+    try:
+        yield
+    except (exc.DBAPIError, sqlite3.Error, OSError) as error:
+        cause = " ".join(str(error.orig if isinstance(error, exc.DBAPIError) else error).split())
+        fix = "free some space" if "full" in cause or "No space" in cause else "mend that"
+        raise StateError(f"{store} failed: {cause}; {fix}, then run again") from None
+
+
+def database_url(location: str | os.PathLike[str] | URL) -> URL:
+    if not isinstance(location, URL) and "://" not in str(location):
+        return URL.create("sqlite", database=os.fspath(location))
+    try:
+        url = location if isinstance(location, URL) else make_url(str(location))
+    except (exc.ArgumentError, ValueError):
+        raise SettingsError(
+            "the state's URL cannot be read; write it like postgresql://user:password@host/db"
+        ) from None
+    if "@" in f"{url.host}":
+        raise SettingsError("the password in the state's URL has an '@'; write it as %40")
+    return url
+
+
+def _database(url: URL) -> Database:
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return Postgres(url)
+    if url.get_backend_name() != "sqlite":
+        raise SettingsError(f"{url.get_backend_name()}:// cannot hold the state; use PostgreSQL, SQLite or a folder")
+    if url.database in (None, "", ":memory:"):
+        raise SettingsError("state in memory is lost with the process; give a file, or in a test InMemoryStateStore")
+    path = os.path.abspath(str(url.database))
+    if not os.path.isdir(os.path.dirname(path)):
+        files.make_folders(os.path.dirname(path))
+    return Sqlite(os.path.realpath(path))

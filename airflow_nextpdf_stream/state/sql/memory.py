@@ -1,0 +1,14 @@
+"""The ledger in memory, for tests."""
+
+from airflow_nextpdf_stream.state.sql.connectors import Sqlite
+from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore
+
+
+class InMemoryStateStore(DatabaseStateStore):
+    """Follows the same rules as the other stores. It is not durable, so ``crash_safe`` refuses it."""
+
+    durable = False
+
+    def __init__(self) -> None:
+        self._name = ""
+        self._open(Sqlite(None))

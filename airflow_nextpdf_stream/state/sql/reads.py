@@ -1,0 +1,169 @@
+"""The questions that the ledger answers."""
+
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Executable, Table, and_, bindparam, func, select, true
+
+from airflow_nextpdf_stream.core.config import Shard
+from airflow_nextpdf_stream.core.events import JobTerminalEvent
+from airflow_nextpdf_stream.core.ledger import (
+    Covered,
+    LedgerEntry,
+    Outcome,
+    Output,
+    Progress,
+    RunStatus,
+    ShardStatus,
+    Writer,
+)
+from airflow_nextpdf_stream.state.sql import bulk
+from airflow_nextpdf_stream.state.sql import schema as t
+from airflow_nextpdf_stream.state.sql.schema import Delivery
+
+_decode_intent = msgspec.json.Decoder(Outcome, float_hook=Decimal).decode
+
+_OUTPUTS = select(
+    t.outputs.c.uri,
+    t.outputs.c.work_key,
+    t.outputs.c.sha256,
+    t.outputs.c.revision,
+    select(t.runs.c.run_id).where(t.runs.c.run == t.outputs.c.run).scalar_subquery(),
+    t.outputs.c.source_offset,
+    t.outputs.c.missing,
+)
+_INTENTS = select(t.intents.c.outcome).order_by(t.intents.c.made_at.desc(), t.intents.c.source_offset.desc())
+_REPLACED = select(t.replaced)
+_REOPENED_LANES = select(t.outputs.c.lane).where(t.outputs.c.missing).distinct()
+
+
+def of_run(table: Table, run_id: str | None, shard: Shard | None = None) -> ColumnElement[bool]:
+    """The rows of a run, or of one of its shards. None stands for all runs."""
+    number = select(t.runs.c.run).where(t.runs.c.run_id == run_id).scalar_subquery()
+    return and_(
+        true() if run_id is None else table.c.run == number,
+        true() if shard is None else table.c.lane % shard.total == shard.number,
+    )
+
+
+def events_of(run_id_prefix: str) -> ColumnElement[bool]:
+    # Not LIKE, which ignores letter case on SQLite.
+    matching = func.substr(t.runs.c.run_id, 1, len(run_id_prefix)) == run_id_prefix
+    # The "+ 0" keeps the planner on the index that is in the order asked for.
+    return (t.events.c.run + 0).in_(select(t.runs.c.run).where(matching)) if run_id_prefix else true()
+
+
+def covered(db: Connection, writer: Writer, after: int, limit: int) -> Sequence[Covered]:
+    query = _covered(writer.run_id, writer.shard)
+    return list(map(Covered._make, db.execute(query, {"after": after, "limit": limit}).all()))
+
+
+@lru_cache
+def _covered(run_id: str, shard: Shard) -> Executable:
+    job, failure = t.covered.c, t.dead_letters.c
+    failed_at = select(failure.seen_revision).where(
+        failure.run == job.run, failure.source_offset == job.source_offset, failure.lane == job.lane
+    )
+    return (
+        select(job.source_offset, job.fingerprint, failed_at.scalar_subquery())
+        .where(of_run(t.covered, run_id, shard), job.source_offset > bindparam("after"))
+        .order_by(job.source_offset, job.lane)
+        .limit(bindparam("limit"))
+    )
+
+
+def intents(db: Connection, uris: Collection[str] | None) -> Sequence[Outcome]:
+    rows = db.execute(_INTENTS) if uris is None else bulk.find(db, _INTENTS, (t.intents.c.uri,), [(u,) for u in uris])
+    return [_decode_intent(text) for (text,) in rows]
+
+
+def outputs(db: Connection, uris: Collection[str]) -> dict[str, Output]:
+    return {row[0]: Output._make(row) for row in bulk.find(db, _OUTPUTS, (t.outputs.c.uri,), [(u,) for u in uris])}
+
+
+def outputs_after(db: Connection, run_id: str | None, uri: str, limit: int) -> list[Output]:
+    query = _OUTPUTS.where(of_run(t.outputs, run_id), t.outputs.c.uri > uri).order_by(t.outputs.c.uri).limit(limit)
+    return list(map(Output._make, db.execute(query)))
+
+
+def replaced(db: Connection, work: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+    return {(uri, key) for uri, key in bulk.find(db, _REPLACED, tuple(t.replaced.c), work)}
+
+
+def reopened_lanes(db: Connection) -> set[int]:
+    return set(db.scalars(_REOPENED_LANES))
+
+
+def pending(db: Connection, limit: int, run_id_prefix: str) -> list[JobTerminalEvent]:
+    query = select(t.events.c.event).where(t.events.c.delivery == Delivery.PENDING, events_of(run_id_prefix))
+    return list(map(JobTerminalEvent.from_json, db.scalars(query.order_by(t.events.c.seq).limit(limit))))
+
+
+def events_after(
+    db: Connection, run_id: str | None, delivery: Delivery | None, seq: int, limit: int
+) -> list[tuple[int, LedgerEntry]]:
+    """Reads each kind of delivery along its index and merges them, so that a page costs the same anywhere."""
+    event = t.events.c
+    page = select(event.seq, event.event, event.delivery, event.parked_reason).order_by(event.seq).limit(limit)
+    rows: list[Any] = []
+    for kind in Delivery if delivery is None else [delivery]:
+        rows += db.execute(page.where(of_run(t.events, run_id), event.delivery == kind, event.seq > seq))
+    return [
+        (number, LedgerEntry(JobTerminalEvent.from_json(text), Delivery(kind).name.lower(), reason))
+        for number, (_, text, kind, reason) in sorted({row.seq: row for row in rows}.items())[:limit]
+    ]
+
+
+def dead_letters_after(
+    db: Connection, run_id: str, shard: Shard | None, error_code: str | None, offset: int, limit: int
+) -> list[JobTerminalEvent]:
+    letter = t.dead_letters.c
+    query = select(letter.event).where(of_run(t.dead_letters, run_id, shard), letter.source_offset > offset)
+    if error_code:
+        query = query.where(letter.error_code == error_code)
+    return list(map(JobTerminalEvent.from_json, db.scalars(query.order_by(letter.source_offset).limit(limit))))
+
+
+def dead_letter_counts(db: Connection, run_id: str | None, shard: Shard | None) -> dict[str, int]:
+    code = t.dead_letters.c.error_code
+    query = select(code, func.count()).where(of_run(t.dead_letters, run_id, shard)).group_by(code).order_by(code)
+    return {row[0]: row[1] for row in db.execute(query)}
+
+
+def run_ids(db: Connection, origin: str | None) -> list[str]:
+    query = select(t.runs.c.run_id).order_by(t.runs.c.run)
+    if origin is not None:
+        query = query.where(t.runs.c.run.in_(select(t.origins.c.run).where(t.origins.c.origin == origin)))
+    return list(db.scalars(query))
+
+
+def status(db: Connection, run_id: str) -> RunStatus | None:
+    run = db.execute(select(t.runs).where(t.runs.c.run_id == run_id)).one_or_none()
+    if run is None:
+        return None
+
+    def count(table: Table, *conditions: ColumnElement[bool]) -> int:
+        return db.scalar(select(func.count()).where(table.c.run == run.run, *conditions)) or 0
+
+    shards = db.execute(select(t.shards).where(t.shards.c.run == run.run).order_by(t.shards.c.shard)).all()
+    return RunStatus(
+        run_id=run_id,
+        committed=run.committed,
+        open_dead_letters=count(t.dead_letters),
+        pending_events=count(t.events, t.events.c.delivery == Delivery.PENDING),
+        parked_events=count(t.events, t.events.c.delivery == Delivery.PARKED),
+        shard_count=run.shard_count,
+        shards=[
+            ShardStatus(
+                row.shard,
+                row.started_at,
+                row.updated_at,
+                row.finished,
+                Progress(row.checkpoint, row.fast_forwarded, row.committed, row.skipped, row.dead_lettered),
+            )
+            for row in shards
+        ],
+    )
