@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 import typer
 from typer import Argument, Option
 
@@ -94,7 +93,7 @@ def preview(
     if isinstance(record.content, InvalidRecord):
         complain(f"{RenderManifestError.spec_code} {record.where}: {record.content.reason}")
         raise typer.Exit(Exit.DIFFERENCES)
-    manifest = msgspec.structs.replace(record.content, locale=config.locale_of(record.content))
+    manifest = config.completed(record.content)
     with assembly.start_engine(settings) as engine:
         [result] = engine.render_batch([RenderRequest(row, manifest, config.watermark, record.from_spreadsheet)])
     if result.error_code:

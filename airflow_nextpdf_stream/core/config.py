@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
@@ -9,13 +10,13 @@ import msgspec
 from airflow_nextpdf_stream.core.declared import Setting, at_least_one, check_settings
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import (
-    DEFAULT_LOCALE,
     MAX_DEPTH,
     MAX_LABEL_BYTES,
     MAX_RECORD_BYTES,
     RenderManifest,
     is_label,
     normal_locale,
+    normal_timezone,
 )
 from airflow_nextpdf_stream.core.targets import Destination
 
@@ -58,11 +59,15 @@ def _check_watermark(name: str, text: str) -> None:
         raise SettingsError("the watermark is empty; leave it out to publish clean documents")
 
 
-def _check_locale(name: str, locale: str) -> None:
-    try:
-        normal_locale(locale or DEFAULT_LOCALE)
-    except RenderManifestError as error:
-        raise SettingsError(str(error)) from None
+def _like_a_jobs(normal: Callable[[str], object]) -> Callable[[str, str], None]:
+    def check(name: str, value: str) -> None:
+        try:
+            if value:
+                normal(value)
+        except RenderManifestError as error:
+            raise SettingsError(str(error)) from None
+
+    return check
 
 
 MaxRecordBytes = Annotated[int, Setting("The limit for one record.", "N", check=at_least_one)]
@@ -92,7 +97,7 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
         Setting(
             "For jobs that name none, like de-DE; with rows, also a pattern.",
             "L",
-            check=_check_locale,
+            check=_like_a_jobs(normal_locale),
             in_task="parameter",
         ),
     ] = None
@@ -116,6 +121,16 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     max_depth: Annotated[int, Setting("The limit for a record's nesting.", "N", check=at_least_one)] = MAX_DEPTH
     origin: str | None = None
     """What started the run, such as a DAG run. The state store can list runs by it."""
+    timezone: Annotated[
+        str | None,
+        Setting(
+            "For jobs that name none, like Europe/Berlin; with rows, also a pattern.",
+            "ZONE",
+            check=_like_a_jobs(normal_timezone),
+            in_task="parameter",
+        ),
+    ] = None
+    """Timestamps with an offset are printed in it. Without any, each is printed in its own."""
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -124,9 +139,15 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
         if self.destination is not None:
             Destination.parse(self.destination)
 
-    def locale_of(self, manifest: RenderManifest) -> str | None:
-        locale = manifest.locale or self.locale
-        return normal_locale(locale) if locale else None
+    def completed(self, manifest: RenderManifest) -> RenderManifest:
+        """The job with the run's settings wherever it has none, each in its one spelling."""
+        locale, timezone = manifest.locale or self.locale, manifest.timezone or self.timezone
+        return msgspec.structs.replace(
+            manifest,
+            locale=normal_locale(locale) if locale else None,
+            timezone=normal_timezone(timezone) if timezone else None,
+            overwrite=self.overwrite if manifest.overwrite is None else manifest.overwrite,
+        )
 
 
 def both_watermarks(required: str | None, own: str | None) -> str | None:

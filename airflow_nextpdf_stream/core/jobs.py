@@ -27,6 +27,9 @@ from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 _WORK_DIGITS = 40
 """An ``overwrite`` job's derived key has this many digits of its work's digest, and the rest of its template's."""
 
+_WORK_OPTIONS = ("timezone",)
+"""These join a job's work only when they are set, so that the keys of jobs without them hold."""
+
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
@@ -55,7 +58,6 @@ class RefusedJob(Job, kw_only=True):
 class ValidJob(Job, kw_only=True):
     manifest: RenderManifest
     from_spreadsheet: bool
-    locale: str | None
     overwrite: bool
     destination: Destination
     target: OutputObjectKey
@@ -115,7 +117,6 @@ class JobReader:
         if isinstance(content, InvalidRecord):
             return self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
         job_id = _printable(content.output if content.job_id is None else str(content.job_id))
-        locale = self._config.locale_of(content)
         try:
             destination = self._destination or self._bucket_of(content.output)
             target = destination.resolve(content.output)
@@ -126,13 +127,14 @@ class JobReader:
         except JobError as error:
             key = content.idempotency_key or hashlib.sha256(ascii(content.output).encode()).hexdigest()
             return self._refused(offset, where, job_id, key, error, content.metadata)
+        content = self._config.completed(content)
         try:
-            work = self._work(uri, content, locale or DEFAULT_LOCALE)
+            work = self._work(uri, content)
         except RenderManifestError as error:
             key = content.idempotency_key or hashlib.sha256(uri.encode()).hexdigest()
             return self._refused(offset, where, job_id, key, error, content.metadata, lane)
 
-        overwrite = self._config.overwrite if content.overwrite is None else content.overwrite
+        overwrite = bool(content.overwrite)
         derived = hashlib.sha256(work).hexdigest()
         if overwrite and (files := self._template_fingerprint(content)):
             derived = derived[:_WORK_DIGITS] + hashlib.sha256(files.encode()).hexdigest()[_WORK_DIGITS:]
@@ -146,7 +148,6 @@ class JobReader:
             metadata=content.metadata,
             manifest=content,
             from_spreadsheet=record.from_spreadsheet,
-            locale=locale,
             overwrite=overwrite,
             destination=destination,
             target=target,
@@ -183,13 +184,15 @@ class JobReader:
             raise UnsafeOutputError(f"the output {output[:200]!r} is not in a {self._scheme} bucket; set a destination")
         return Destination(target.scheme, target.container)
 
-    def _work(self, uri: str, manifest: RenderManifest, locale: str) -> bytes:
+    def _work(self, uri: str, manifest: RenderManifest) -> bytes:
         """All that decides the document, spelled one way. Stored marks depend on this spelling: never change it."""
         config = self._config
+        locale = manifest.locale or DEFAULT_LOCALE
+        parts = [uri, manifest.template, manifest.html, manifest.data, locale, config.watermark, manifest.password]
+        if options := {name: value for name in _WORK_OPTIONS if (value := getattr(manifest, name))}:
+            parts.append(options)
         try:
-            work = _canonical_json(
-                (uri, manifest.template, manifest.html, manifest.data, locale, config.watermark, manifest.password)
-            )
+            work = _canonical_json(parts)
         except (TypeError, ValueError, RecursionError) as error:
             raise RenderManifestError(f"the job cannot be written as JSON: {error}") from None
         if len(work) > config.max_record_bytes + len(uri):

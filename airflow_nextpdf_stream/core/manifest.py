@@ -3,7 +3,7 @@
 import hashlib
 import re
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -26,7 +26,7 @@ encode_json = msgspec.json.Encoder(decimal_format="number").encode
 class RenderManifest(
     msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True
 ):
-    """One document to render and publish. A ``locale`` or ``overwrite`` of None takes the run's."""
+    """One document to render and publish. A ``locale``, ``timezone`` or ``overwrite`` of None takes the run's."""
 
     output: str
     job_id: str | int | None = None
@@ -34,6 +34,7 @@ class RenderManifest(
     data: dict[str, Any] = {}
     html: str | None = None
     locale: str | None = None
+    timezone: str | None = None
     overwrite: bool | None = None
     idempotency_key: str | None = None
     password: str | None = None
@@ -54,6 +55,8 @@ class RenderManifest(
             raise RenderManifestError(f"'metadata' is over {MAX_METADATA_BYTES} bytes; put the content in 'data'")
         if self.locale is not None:
             normal_locale(self.locale)
+        if self.timezone is not None:
+            normal_timezone(self.timezone)
 
     def __repr__(self) -> str:
         """Leave out the data and the password, so that neither reaches a log."""
@@ -110,3 +113,19 @@ def normal_locale(locale: str) -> str:
         raise RenderManifestError(f"{locale[:40]!r} is not a locale; write it like 'de-DE'")
     language, script, region = match.groups("")
     return "-".join(filter(None, (language.lower(), script.title(), region.upper())))
+
+
+@lru_cache(maxsize=1024)
+def normal_timezone(name: str) -> str:
+    """``europe/berlin`` as ``Europe/Berlin``."""
+    if zone := _timezones().get(name.strip().lower().replace(" ", "_")):
+        return zone
+    raise RenderManifestError(f"{name[:40]!r} is not a time zone; write it like 'Europe/Berlin'")
+
+
+@cache
+def _timezones() -> dict[str, str]:
+    """By the tzdata package's list, which is the same on every host and has no ``localtime``."""
+    from importlib.resources import files
+
+    return {zone.lower(): zone for zone in files("tzdata").joinpath("zones").read_text().split()}

@@ -44,8 +44,8 @@ class Renders(msgspec.Struct, frozen=True):
         return list(rendered.values())
 
     def _request(self, job: ValidJob) -> RenderRequest:
-        manifest = msgspec.structs.replace(job.manifest, locale=job.locale)
-        return RenderRequest(job.offset, manifest, None if self.applicator else self.watermark, job.from_spreadsheet)
+        watermark = None if self.applicator else self.watermark
+        return RenderRequest(job.offset, job.manifest, watermark, job.from_spreadsheet)
 
     def _checked(self, result: RenderResult) -> RenderResult:
         if result.error_code:

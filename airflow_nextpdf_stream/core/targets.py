@@ -13,6 +13,9 @@ RESERVED_PREFIX = ".nextpdf-stream"
 """Starts the names of the product's own objects in a destination: the staging folder and the bucket probe."""
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:]")
+DAMAGED_ID = re.compile(r"(?<![^\W_])\d(?:[.,]\d+)?[Ee]\+\d\d")
+"""A long number as a spreadsheet saves it: ``1.23457E+11``."""
+DAMAGE = "is a number that has lost digits, as in 1.23457E+11; format its column as text, and export it again"
 URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
 
 
@@ -73,6 +76,8 @@ class Destination(msgspec.Struct, frozen=True):
             if not output.startswith(self.uri):
                 raise UnsafeOutputError(f"the output {output[:200]!r} lies outside the destination {self.uri}")
             output = output.removeprefix(self.uri)
+        if "+" in output and DAMAGED_ID.search(output):
+            raise OutputRejectedError(f"a part of the output {output[:200]!r} {DAMAGE}")
         key = self.prefix + safe_key(output)
         if len(key.encode()) > MAX_KEY_BYTES:
             raise OutputRejectedError(f"the output {key[:60]!r}… is longer than {MAX_KEY_BYTES} bytes; shorten it")

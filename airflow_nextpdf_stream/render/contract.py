@@ -1,25 +1,16 @@
 """What every kind of template is given, and what it gives back."""
 
-import re
 from collections.abc import Callable
 
 import msgspec
 
 from airflow_nextpdf_stream.core.ports import RenderRequest
 
-_PDF_A_PART = re.compile(rb"pdfaid:part(?:>|=[\"'])(\d)")
-
 
 class Document(msgspec.Struct, frozen=True):
     """A PDF on its way from its template through the finishing steps."""
 
     pdf: bytes
-
-    @property
-    def pdf_a_part(self) -> int | None:
-        """The part of PDF/A that it claims to meet, if any."""
-        claim = _PDF_A_PART.search(self.pdf)
-        return int(claim[1]) if claim else None
 
 
 Template = Callable[[RenderRequest], Document]

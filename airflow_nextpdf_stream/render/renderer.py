@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from jinja2 import TemplateSyntaxError
+
 from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError, RenderError, SettingsError
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import finish
@@ -98,6 +100,8 @@ class Renderer:
                     where = f"{file.removeprefix(folder)} line {line}"
         if isinstance(error, MemoryError):
             return f"{where}: out of memory; make the document smaller or raise the memory limit of a worker"
+        if isinstance(error, TemplateSyntaxError):
+            return f"{where}: {error.message}"
         problem = error.msg if isinstance(error, SyntaxError) else str(error).partition("\n  File ")[0]
         return f"{where}: {type(error).__name__}: {problem}".removesuffix(": ")
 

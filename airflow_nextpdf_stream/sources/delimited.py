@@ -71,6 +71,13 @@ def _content(cells: list[str], header: _Header, parser: RecordParser, text: str)
     names = header.names
     if not any(map(str.strip, cells)) or (_name(cells[0]) == names[0] and list(map(_name, cells)) == names):
         return None
+    if "\n" in text and _is_several_rows(text, header):
+        count = text.count("\n") + 1
+        return InvalidRecord.of(
+            as_bytes(text),
+            f"a quoted cell runs over {count} lines that each look like a whole row, as after a stray quote; put a "
+            "cell that has a quote in quotes and double its own or, if this is one cell, use another delimiter",
+        )
     # A cell too many or too few shifts its neighbours: 19,90 without quotes would be read as 19.
     if len(cells) not in header.row_lengths or any(map(str.strip, cells[len(names) :])):
         return InvalidRecord.of(
@@ -84,7 +91,12 @@ def _content(cells: list[str], header: _Header, parser: RecordParser, text: str)
             as_bytes(text),
             "the row looks like a row of totals; delete it or, if it is a document, fill its empty cells",
         )
-    return parser.from_row(row, text)
+    return parser.from_row(row, text, from_spreadsheet=True)
+
+
+def _is_several_rows(text: str, header: _Header) -> bool:
+    lines = [line for line in text.split("\n") if line.strip()]
+    return len(header.names) > 1 and all(line.count(header.delimiter) + 1 in header.row_lengths for line in lines)
 
 
 def _value(column: str, cell: str, parser: RecordParser) -> str | None:

@@ -39,10 +39,10 @@ class RecordParser:
             # It has no bytes, and its repr may hold an address that differs in the next run.
             return InvalidRecord.of(str(error).encode(), error)
 
-    def from_row(self, row: dict[str, Any], text: str | bytes) -> Content:
+    def from_row(self, row: dict[str, Any], text: str | bytes, from_spreadsheet: bool = False) -> Content:
         assert self.mapper
         try:
-            return self.mapper.job(row)
+            return self.mapper.job(row, from_spreadsheet)
         except RenderManifestError as error:
             return InvalidRecord.of(as_bytes(text), error, self.mapper.label(row))
 

@@ -7,7 +7,7 @@ from typing import Any
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.amounts import rounded
 from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
-from airflow_nextpdf_stream.render.data.operations import to_text
+from airflow_nextpdf_stream.render.data.printing import to_text
 
 
 def sepa_payment(amount: Any, name: Any, iban: Any, bic: Any = None, reference: Any = None) -> str:

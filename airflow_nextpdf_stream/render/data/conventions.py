@@ -15,6 +15,7 @@ from airflow_nextpdf_stream.core.ports import RenderRequest
 class Conventions(msgspec.Struct, frozen=True):
     locale: str = ""
     """Empty if neither the job nor the run has one. Output is then en-US, but ``1,234`` is not taken to be American."""
+    timezone: str | None = None
     from_spreadsheet: bool = False
     password: str | None = None
     """It often is a field of the data too, such as a date of birth, and no message may quote it."""
@@ -26,7 +27,8 @@ conventions = _current.get
 
 @contextmanager
 def conventions_of(job: RenderRequest) -> Iterator[None]:
-    token = _current.set(Conventions(job.manifest.locale or "", job.from_spreadsheet, job.manifest.password))
+    manifest = job.manifest
+    token = _current.set(Conventions(manifest.locale or "", manifest.timezone, job.from_spreadsheet, manifest.password))
     try:
         yield
     finally:

@@ -1,38 +1,79 @@
-"""Dates: reading them as people type them, and writing them as a locale does."""
+"""Dates: reading them as people type them."""
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from airflow_nextpdf_stream.render.data.amounts import to_number
+from airflow_nextpdf_stream.render.data.amounts import whole
 from airflow_nextpdf_stream.render.data.conventions import conventions
 from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, shown
 from airflow_nextpdf_stream.render.data.locales import cldr
 
-_TIME = re.compile(r"[T ,]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$", re.I)
+_TIME = re.compile(
+    r"[T ,]+(?P<hour>\d{1,2}):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?P<half>[AP]M)? ?"
+    r"(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?$",
+    re.IGNORECASE,
+)
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/.年년 ]) ?(\d{1,2}) ?[-/.月월 ] ?(\d{1,4})[.日일]?").fullmatch
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?").fullmatch
 _WORDS = re.compile(r"[^\s\d.,/-]+")
-_STYLES = ("short", "medium", "long", "full")
+_YEAR = re.compile(r"\d{4}|\d[-/.]\d\d?[-/.]\d").search
+_LONGEST = 60
 
 
 def to_date(value: Any) -> date:
-    """``value`` as a date, or an error: never a guess. A date-time gives the day it names, in its own time zone."""
-    if isinstance(value, date):
-        return value.date() if isinstance(value, datetime) else value
+    moment = to_moment(value)
+    return moment.date() if isinstance(moment, datetime) else moment
+
+
+def to_moment(value: Any) -> date | datetime:
+    """``value`` as a date with any time of day, or an error: never a guess.
+
+    One that has an offset is moved to the job's time zone, if there is one. One that has none is local already.
+    """
+    moment = value if isinstance(value, date) else _read(value)
+    if isinstance(moment, datetime) and (name := conventions().timezone):
+        try:
+            return moment.astimezone(ZoneInfo(name)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(name))
+        except OverflowError:  # 9999-12-31, which databases write for "never".
+            return moment
+    return moment
+
+
+def looks_like_date(value: object) -> bool:
+    """Whether ``value`` is a date or is spelled like one, even ambiguously."""
+    if not isinstance(value, str) or len(value) > _LONGEST or not _YEAR(value):
+        return isinstance(value, date)
+    day = _TIME.sub("", value.strip())
+    return bool(_NUMERIC(day)) or (len(_WORDS.findall(day)) <= 4 and _by_month_name(day) is not None)
+
+
+def _read(value: Any) -> date | datetime:
     if isinstance(value, Absent):
         value.fail()
-    if isinstance(value, (str, int)) and len(text := str(value).strip()) <= 60:
+    if isinstance(value, (str, int, Decimal)) and len(text := str(value).strip()) <= _LONGEST:
         with suppress(ValueError):
-            return datetime.fromisoformat(text).date()
+            return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
         with suppress(ValueError):
-            return _typed(_TIME.sub("", text), value)
+            clock = _TIME.search(text)
+            day = _typed(text[: clock.start()] if clock else text, value)
+            return datetime.combine(day, _time_of_day(clock)) if clock else day
         if _SERIAL(text):  # Workbooks count from 1900 or from 1904, and the number does not say which.
             advice = "format the column as dates and save it again, or write it like 2026-07-03"
             raise BadValueError(f"{shown(value)} is not a date but may be a spreadsheet's day number", value, advice)
     raise BadValueError(f"{shown(value or '')} is not a date", value, "write it like 2026-07-03, or set `locale`")
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour = int(clock["hour"])
+    if clock["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (clock["half"].upper() == "PM")
+    offset = clock["offset"] or ("Z" if clock["utc"] else "")
+    return time.fromisoformat(f"{hour:02}:{clock['rest']}{offset}")
 
 
 def _typed(text: str, value: object) -> date:
@@ -46,16 +87,23 @@ def _typed(text: str, value: object) -> date:
         if month > 12 or (day <= 12 and day != month and not _day_comes_first(value, separator)):
             day, month = month, day
         return date(int(last), month, day)
-    words = _WORDS.findall(text.lower())
-    for locale in (conventions().locale, "en"):
+    if named := _by_month_name(text):
+        month, day_digits, year = named
+        if len(year) != 4:
+            raise BadValueError(f"the year of {shown(value)} is ambiguous", value, "write it with four digits")
+        return date(int(year), month, int(day_digits))
+    raise ValueError(text)
+
+
+def _by_month_name(text: str) -> tuple[int, str, str] | None:
+    """The month, and the digits of the day and of the year."""
+    words, numbers = _WORDS.findall(text.lower()), sorted(re.findall(r"\d+", text), key=len)
+    for locale in (conventions().locale, "en") if len(numbers) == 2 and len(numbers[0]) <= 2 else ():
         names = _month_names(locale)
         # The last one, since Spanish and French weekdays come first and one of them is "mar".
         if months := [names[word] for word in words if word in names]:
-            day_digits, year = sorted(re.findall(r"\d+", text), key=len)
-            if len(year) != 4:
-                raise BadValueError(f"the year of {shown(value)} is ambiguous", value, "write it with four digits")
-            return date(int(year), months[-1], int(day_digits))
-    raise ValueError(text)
+            return months[-1], numbers[0], numbers[1]
+    return None
 
 
 def _day_comes_first(value: object, separator: str) -> bool:
@@ -82,19 +130,8 @@ def _month_names(locale: str) -> dict[str, int]:
     return {"sept": 9, **names}
 
 
-def write_date(value: Any, style: str = "medium") -> str:
-    """A date in one of the locale's styles (short, medium, long, full) or by a CLDR pattern (``MMMM y``)."""
-    return "" if value is None else _written(to_date(value), style, conventions().locale)
-
-
-@lru_cache(maxsize=4096)
-def _written(day: date, style: str, locale: str) -> str:
-    from babel.dates import format_date
-
-    if "%" in style:
-        raise BadValueError(f"{shown(style)} is not a date style", None, f"use {', '.join(_STYLES)} or like 'dd.MM.y'")
-    return format_date(day, style, cldr(locale))
-
-
 def add_days(value: Any, days: Any) -> date:
-    return to_date(value) + timedelta(days=int(to_number(days)))
+    try:
+        return to_date(value) + timedelta(days=whole(days))
+    except OverflowError:
+        raise BadValueError(f"{shown(days)} days lead out of the calendar", days, "correct the number") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NoReturn, Self
 
 from jinja2 import StrictUndefined, UndefinedError
@@ -69,10 +70,12 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
                 raise RenderError(f"the field {path or name!r} could be {found[0]!r} or {found[1]!r}; remove one")
             if found:
                 return owner[found[0]]
-    elif isinstance(owner, (str, list, tuple)):
+    elif isinstance(owner, (str, list, tuple, range)):
         if isinstance(name, int) and -len(owner) <= name < len(owner):
             return owner[name]
-    elif isinstance(name, str) and not name.startswith("_") and not isinstance(owner, Absent):
+        if name in getattr(owner, "_fields", ()):  # What `groupby` gives.
+            return getattr(owner, name)
+    elif isinstance(name, str) and not name.startswith("_") and not isinstance(owner, (Absent, int, Decimal)):
         # Not job data: a loop, a namespace or a date.
         return getattr(owner, name, Absent(name=path or name))
     return Absent(name=path or str(name))
@@ -80,6 +83,8 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
 
 def shown(value: object) -> str:
     """A value as an error message quotes it."""
+    if isinstance(value, (list, tuple, Mapping)):
+        return "an object" if isinstance(value, Mapping) else "a list"
     text = masked(str(value), conventions().password)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 

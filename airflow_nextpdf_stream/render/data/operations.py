@@ -1,69 +1,57 @@
-"""What printing, testing, comparing and calculating do with job data, where numbers often arrive as strings."""
+"""What comparing and calculating do with job data, where numbers often arrive as strings."""
 
 import operator
 import re
 from collections.abc import Callable, Mapping
-from datetime import date
+from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any
+from typing import Any, cast
 
-from airflow_nextpdf_stream.render.data.amounts import EXACT, Number, looks_like_number, to_number
-from airflow_nextpdf_stream.render.data.dates import to_date
-from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, shown
+from airflow_nextpdf_stream.render.data.amounts import EXACT, Number, Priced, looks_like_number, to_number, whole
+from airflow_nextpdf_stream.render.data.currencies import are_one_currency
+from airflow_nextpdf_stream.render.data.dates import looks_like_date, to_date, to_moment
+from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, field
+from airflow_nextpdf_stream.render.data.printing import to_text
+from airflow_nextpdf_stream.render.data.truth import spelled_boolean
 
 _QUOTIENT = Context(prec=28, rounding=ROUND_HALF_UP)
-# In capitals: FALSE as Excel saves it in German, French, Spanish, Italian, Portuguese and Dutch. "f" is PostgreSQL's.
-_FALSE = re.compile(
-    r"\s*(?:(?i:false|nein)|FALSCH|FAUX|FALSO|ONWAAR|[Nn]o|-?0+(?:[.,]0+)?|(?P<unclear>NO|[Nnf])|)\s*"
-).fullmatch
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}").fullmatch
+_NOT_DIGITS = re.compile(r"\D+")
+_CODE = re.compile(r"[0+]\d[\d ]*|\d+[eE]\d+").fullmatch
+_WHOLE = re.compile(r"-?[0-9]{1,29}").fullmatch
 
 
-def to_text(value: Any) -> str:
-    """What ``{{ value }}`` prints. Null is nothing, and a list is one item a line."""
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, (Decimal, float)):
-        return format(to_number(value), "f")
-    if isinstance(value, (list, tuple)):
-        return "\n".join([to_text(item) for item in value if item is not None])
-    if isinstance(value, Mapping):
-        names = ", ".join(str(name)[:30] for name in list(value)[:5])
-        raise BadValueError("an object cannot be printed", None, f"print one of its fields ({names})")
-    if hasattr(value, "__next__"):
-        return to_text(list(value))
-    return str(value)
-
-
-def is_true(value: Any) -> bool:
-    """What ``if`` tests. A spreadsheet's ``0``, ``FALSE`` and ``No`` are as false as JSON's ``false``."""
-    if type(value) is not str:
-        return bool(value)
-    false = len(value) < 40 and _FALSE(value)
-    if false and false["unclear"]:  # Also Norway, a compass point or an initial.
-        advice = "write it as FALSE, or have the template compare it, as in `paid == 'Y'` or `country | length`"
-        raise BadValueError(f"{shown(value)} could mean no or be a text", value, advice)
-    return not false
-
-
-def _arithmetic(whole: Callable[[int, int], int], exact: Callable[[Number, Number], Decimal]) -> Callable[..., Any]:
+def _arithmetic(on_whole: Callable[[int, int], int], exact: Callable[[Number, Number], Decimal]) -> Callable[..., Any]:
     def calculate(left: Any, right: Any) -> Any:
-        if whole is operator.add and isinstance(left, list) and isinstance(right, list):
+        if on_whole is operator.add and isinstance(left, list) and isinstance(right, list):
             return left + right
         left, right = to_number(left), to_number(right)
-        return whole(left, right) if type(left) is int and type(right) is int else exact(left, right)
+        if not right and on_whole in (operator.floordiv, operator.mod):
+            raise _by_zero()
+        if type(left) is int and type(right) is int:
+            return on_whole(left, right)
+        return signed_like(exact(left, right), left, right)
 
     return calculate
 
 
+def signed_like(result: Decimal, *operands: Number) -> Decimal:
+    """The result, with the currency's sign that its operands were typed with."""
+    signs = [operand.sign for operand in operands if type(operand) is Priced]
+    if len(signs) == 2 and not are_one_currency(*signs):
+        raise BadValueError(f"amounts in {signs[0]} and in {signs[1]} cannot be combined", None, "give all in one")
+    return Priced.of(result, max(signs, key=len)) if signs else result
+
+
 def _divide(left: Any, right: Any) -> Decimal:
-    if not (divisor := to_number(right)):
-        raise ZeroDivisionError("division by zero")
-    return _QUOTIENT.divide(to_number(left), divisor)
+    dividend, divisor = to_number(left), to_number(right)
+    if not divisor:
+        raise _by_zero()
+    quotient = _QUOTIENT.divide(dividend, divisor)
+    return quotient if type(divisor) is Priced else signed_like(quotient, dividend)
+
+
+def _by_zero() -> BadValueError:
+    return BadValueError("division by zero", None, "test the divisor first, as in `a / b if b`")
 
 
 def _power(left: Any, right: Any) -> Number:
@@ -91,22 +79,57 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def comparable(values: list[Any]) -> list[Any]:
     """``values`` as numbers or as dates if that is what they all are, so that "9" comes before "10"."""
-    if all(map(looks_like_number, values)) or any(isinstance(value, (int, Decimal, float)) for value in values):
+    if all(isinstance(v, bool) or (isinstance(v, str) and spelled_boolean(v, surely=True) is not None) for v in values):
+        return [spelled_boolean(value) if isinstance(value, str) else value for value in values]
+    if all(map(looks_like_number, values)):
         return list(map(to_number, values))
-    if any(isinstance(value, date) for value in values) or all(type(v) is str and _DATE(v) for v in values):
-        return list(map(to_date, values))
-    return values
+    if any(isinstance(value, date) for value in values) or all(map(looks_like_date, values)):
+        moments = list(map(to_moment, values))
+        if not all(isinstance(moment, datetime) for moment in moments):
+            return list(map(to_date, moments))
+        zoned = all(getattr(moment, "tzinfo", None) for moment in moments)
+        return [moment if zoned else moment.replace(tzinfo=None) for moment in cast(list[datetime], moments)]
+    if any(isinstance(value, (int, Decimal, float)) for value in values):
+        return list(map(to_number, values))
+    return [value if isinstance(value, (list, tuple)) else to_text(value) for value in values]
+
+
+def as_json_has_it(value: Any) -> Any:
+    """The number or boolean that a cell spells beyond doubt, or else the value itself. "007" is a text."""
+    if not isinstance(value, str):
+        return value
+    if (meaning := spelled_boolean(value, surely=True)) is not None:
+        return meaning
+    if _CODE(value) or not looks_like_number(value):
+        return value
+    return int(value) if _WHOLE(value) else to_number(value)
 
 
 def equal(left: Any, right: Any) -> bool:
-    """Two strings are equal only as text: "007" is not "7". A string equals the number or boolean that it spells."""
-    if isinstance(left, str) != isinstance(right, str):
+    """A string equals the number, boolean or date that it spells. But "007" is not "7", since both may be codes."""
+    if isinstance(left, str) and isinstance(right, str):
+        if left == right or _CODE(left) or _CODE(right):
+            return left == right
+        for text, other in ((left, right), (right, left)):
+            if (meaning := spelled_boolean(text, surely=True)) is not None:
+                return equal(other, meaning)
+        # Other digits are another number, whichever way they are read.
+        if _digits(left) != _digits(right) and "%" not in left + right:
+            return False
+    elif isinstance(left, str) or isinstance(right, str):
         text, other = (left, right) if isinstance(left, str) else (right, left)
-        if isinstance(other, bool):
-            return text.strip().lower() in (to_text(other), str(int(other)))
-        if looks_like_number(text) and looks_like_number(other):
-            return to_number(text) == to_number(other)
-    return bool(left == right)
+        if isinstance(other, date):
+            return looks_like_date(text) and to_date(text) == to_date(other)
+        if (meaning := spelled_boolean(text, surely=not isinstance(other, bool))) is not None:
+            return bool(meaning == other)
+    if not (looks_like_number(left) and looks_like_number(right)):
+        return bool(left == right)
+    left, right = to_number(left), to_number(right)
+    return left == right and (not type(left) is type(right) is Priced or are_one_currency(left.sign, right.sign))
+
+
+def _digits(text: str) -> str:
+    return _NOT_DIGITS.sub("", to_text(text)).strip("0")
 
 
 def _ordering(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
@@ -119,11 +142,13 @@ def _ordering(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
 
 
 def _is_in(item: Any, container: Any) -> bool:
-    if not container or type(item) is Absent:
+    if container is None or type(container) is Absent or type(item) is Absent:
         return False
-    if isinstance(container, (list, tuple)):
-        return any(equal(item, other) for other in container)
-    return item is not None and (to_text(item) if isinstance(container, str) else item) in container
+    if isinstance(container, (str, int, Decimal)):
+        return item is not None and to_text(item) in to_text(container)
+    if isinstance(container, range):
+        return looks_like_number(item) and not to_number(item) % 1 and int(to_number(item)) in container
+    return any(equal(item, other) for other in container)
 
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -136,3 +161,17 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "in": _is_in,
     "notin": lambda item, container: not _is_in(item, container),
 }
+
+
+def member(owner: Any, key: Any, path: str | None = None) -> Any:
+    """``owner[key]``, where a position or a key may be a number or its text."""
+    if isinstance(key, Absent):
+        key.fail()
+    if isinstance(owner, (int, Decimal)):
+        owner = to_text(owner)
+    if isinstance(owner, (str, list, tuple, range)) and looks_like_number(key):
+        key = whole(key)
+    found = field(owner, key, path or to_text(key))
+    if type(found) is Absent and isinstance(owner, Mapping):
+        return next((value for name, value in owner.items() if equal(name, key)), found)
+    return found

@@ -9,7 +9,9 @@ from typing import Any
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 
+from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.amounts import looks_like_number
+from airflow_nextpdf_stream.render.data.date_formats import date_pattern
 
 
 def _path(node: nodes.Node) -> str | None:
@@ -31,12 +33,24 @@ def _is_wording(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Const) and isinstance(node.value, str) and not looks_like_number(node.value)
 
 
+def _is_boolean(node: nodes.Node) -> bool:
+    if isinstance(node, (nodes.And, nodes.Or)):
+        return _is_boolean(node.left) and _is_boolean(node.right)
+    if isinstance(node, nodes.Call):
+        return isinstance(node.node, nodes.EnvironmentAttribute) and node.node.name == "is_true"
+    return isinstance(node, (nodes.Compare, nodes.Test, nodes.Not))
+
+
 def _tested(node: nodes.Node) -> nodes.Node:
     if isinstance(node, (nodes.And, nodes.Or)):
         return type(node)(_tested(node.left), _tested(node.right), lineno=node.lineno)
-    if isinstance(node, (nodes.Compare, nodes.Test, nodes.Not)):
+    if _is_boolean(node):
         return node
     return nodes.Call(nodes.EnvironmentAttribute("is_true"), [node], [], None, None, lineno=node.lineno)
+
+
+def _is_text(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Const) and isinstance(node.value, str)
 
 
 class RuleGenerator(CodeGenerator):
@@ -60,12 +74,33 @@ class RuleGenerator(CodeGenerator):
 
     def _concat(self, node: nodes.Concat, frame: Frame) -> None:
         escaping = frame.eval_ctx.volatile or frame.eval_ctx.autoescape
-        self.write("markup_join((" if escaping else "''.join((")
+        self.write("environment.joined_markup((" if escaping else "environment.joined((")
         for part in node.nodes:
-            known = isinstance(part, nodes.Const) and isinstance(part.value, str)
-            self.visit(part, frame) if known else self._call("to_text", frame, part)
+            self.visit(part, frame) if _is_text(part) else self._call("to_text", frame, part)
             self.write(", ")
-        self.write("))")
+        self.write(f"), {tuple(index for index, part in enumerate(node.nodes) if _is_text(part))})")
+
+    def _either(self, node: nodes.And | nodes.Or, frame: Frame) -> None:
+        """As in Python, the result is one of the two values."""
+        left = self.temporary_identifier()
+        test = "" if _is_boolean(node.left) else "environment.is_true"
+        self.write(f"({left} if {'not ' * isinstance(node, nodes.And)}{test}({left} := ")
+        self.visit(node.left, frame)
+        self.write(") else ")
+        self.visit(node.right, frame)
+        self.write(")")
+
+    def _filter(self, node: nodes.Filter, frame: Frame) -> None:
+        if node.name == "date":
+            for style in (*node.args, *(keyword.value for keyword in node.kwargs)):
+                try:
+                    if isinstance(style, nodes.Const):
+                        date_pattern(style.value)
+                except RenderError as error:
+                    self.fail(str(error), node.lineno)
+        if node.name == "required" and node.node and not node.args:
+            node.args = [nodes.Const(_path(node.node) or "")]
+        super().visit_Filter(node, frame)
 
     def _compare(self, node: nodes.Compare, frame: Frame) -> None:
         left = node.expr
@@ -87,9 +122,10 @@ class RuleGenerator(CodeGenerator):
 
     def _getitem(self, node: nodes.Getitem, frame: Frame) -> None:
         if isinstance(node.arg, nodes.Slice):
-            super().visit_Getitem(node, frame)
+            bounds = (node.arg.start, node.arg.stop, node.arg.step)
+            self._call("sliced", frame, node.node, *(bound or "None" for bound in bounds))
         else:
-            self._call("field", frame, node.node, node.arg, repr(_path(node)))
+            self._call("member", frame, node.node, node.arg, repr(_path(node)))
 
     def _function_call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         if isinstance(node.node, nodes.EnvironmentAttribute):
@@ -142,6 +178,9 @@ _VISITORS: dict[type[nodes.Node], Callable[..., None]] = {
     nodes.Getattr: RuleGenerator._getattr,
     nodes.Getitem: RuleGenerator._getitem,
     nodes.Call: RuleGenerator._function_call,
+    nodes.And: RuleGenerator._either,
+    nodes.Or: RuleGenerator._either,
+    nodes.Filter: RuleGenerator._filter,
     nodes.Not: RuleGenerator._not,
     nodes.CondExpr: RuleGenerator._conditional,
     nodes.If: RuleGenerator._if,

@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2.runtime import Context
+from jinja2.runtime import Context, markup_join
 from jinja2.utils import missing
+from markupsafe import Markup
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.data.amounts import whole
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
+from airflow_nextpdf_stream.render.data.direction import joined, noted
 from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, field
-from airflow_nextpdf_stream.render.data.operations import ARITHMETIC, COMPARISONS, is_true, to_text
+from airflow_nextpdf_stream.render.data.operations import ARITHMETIC, COMPARISONS, member
+from airflow_nextpdf_stream.render.data.printing import brace_format, percent_format, to_text
+from airflow_nextpdf_stream.render.data.truth import is_true
 from airflow_nextpdf_stream.render.expressions import filters
 from airflow_nextpdf_stream.render.expressions.generator import RuleGenerator
 
@@ -35,8 +40,12 @@ def render(template: jinja2.Template, job: RenderRequest) -> str:
 
 
 def variables(job: RenderRequest) -> dict[str, Any]:
-    """The data's fields, with ``data`` (for ``data["Invoice No"]``) and ``locale`` unless it has such fields."""
-    return {"data": job.manifest.data, "locale": job.locale, **job.manifest.data}
+    """The data's fields, with ``data`` (for ``data["Invoice No"]``) and ``locale`` unless it has such fields.
+
+    ``job_data`` is the data whatever fields it has.
+    """
+    data = job.manifest.data
+    return {"data": data, "locale": job.locale, **data, "job_data": data}
 
 
 @contextmanager
@@ -50,9 +59,17 @@ def rendering(template: jinja2.Template, job: RenderRequest) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, BadValueError):
             error.located(job.manifest.data)
-        plain = isinstance(error, (RenderError, jinja2.TemplateError))
-        problem = str(error) if plain else f"{type(error).__name__}: {error}"
-        raise RenderError(f"{_place(template, error)}: {problem}") from error
+        raise RenderError(f"{_place(template, error)}: {_problem(error)}") from error
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, (RenderError, jinja2.TemplateError)):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return "the template or its data is nested too deeply, or calls itself without end"
+    if isinstance(error, filters.MISFITS):
+        return "an expression here cannot be worked out from its values; check their kinds, and each call's arguments"
+    return f"{type(error).__name__}: {error}"
 
 
 def _place(template: jinja2.Template, error: Exception) -> str:
@@ -68,7 +85,7 @@ def _place(template: jinja2.Template, error: Exception) -> str:
 
 @jinja2.pass_context  # Which also keeps Jinja from working out constant output while compiling.
 def _printed(_context: Context, value: Any) -> Any:
-    return value if hasattr(type(value), "__html__") else to_text(value)
+    return value if hasattr(type(value), "__html__") else noted(to_text(value))
 
 
 class _Context(Context):
@@ -85,20 +102,34 @@ class _Environment(jinja2.Environment):
     code_generator_class = RuleGenerator
     context_class = _Context
     arithmetic, comparisons, decimal = ARITHMETIC, COMPARISONS, Decimal
-    field = getitem = getattr = staticmethod(field)  # type: ignore[assignment]
+    field = getattr = staticmethod(field)  # type: ignore[assignment]
+    member = getitem = staticmethod(member)  # type: ignore[assignment]
     is_true = staticmethod(is_true)
     to_text = staticmethod(to_text)
+    items_of = staticmethod(filters.items_of)
+    joined = staticmethod(joined)
 
     def method(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Absent):
             owner.fail()
-        return super().getattr("" if owner is None else owner, name)
+        if owner is None or isinstance(owner, (int, Decimal)):
+            owner = to_text(owner)
+        if name == "format" and isinstance(owner, str) and not isinstance(owner, Markup):
+            return lambda *values, **named: brace_format(owner, values, named)
+        found = super().getattr(owner, name)
+        if isinstance(found, Absent):
+            raise BadValueError(f"this value has no method {name!r}", owner, "use a filter, such as `date` or `number`")
+        return found
 
     @staticmethod
-    def items_of(value: Any) -> Any:
-        """What ``for`` walks: nothing for null, and the lines of a text, as an address may be either."""
-        return () if value is None else value.splitlines() if isinstance(value, str) else value
+    def joined_markup(parts: tuple[str, ...], wording: tuple[int, ...]) -> str:
+        return markup_join(parts) if any(isinstance(part, Markup) for part in parts) else joined(parts, wording)
+
+    @staticmethod
+    def sliced(value: Any, *bounds: Any) -> Any:
+        items = value if isinstance(value, (list, tuple, range)) else to_text(value)
+        return items[slice(*(None if bound is None else whole(bound) for bound in bounds))]
 
     @staticmethod
     def call_text_operator(symbol: str, text: str, value: Any) -> Any:
-        return text % value if symbol == "%" else text * int(ARITHMETIC["+"](0, value))
+        return percent_format(text, value) if symbol == "%" else text * whole(value)

@@ -9,6 +9,7 @@ from pypdf.generic import DictionaryObject, NameObject, NumberObject
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.contract import FinishingStep
+from airflow_nextpdf_stream.render.pdf import claims
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _MAX_PASSWORD_BYTES = 127
@@ -28,6 +29,11 @@ def encrypt(pdf: bytes, password: str) -> bytes:
     reader = PdfReader(BytesIO(pdf))
     if reader.is_encrypted:
         raise RenderError("the template's PDF is already encrypted; leave that to the job's 'password'")
+    if claims.is_signed(pdf):
+        raise RenderError("the template has signed its PDF, which a password would break; encrypt it before signing")
+    if claims.pdf_a_part(reader):
+        raise RenderError("the template's PDF claims to be PDF/A, which forbids a 'password'; leave out one of the two")
+    reader.trailer.pop("/ID", None)  # It is a digest of the clear text, and would stay readable.
     writer = PdfWriter(clone_from=reader)
     writer.pdf_header = max(reader.pdf_header, "%PDF-1.7")
     if writer.pdf_header == "%PDF-1.7":  # Before PDF 2.0, this cipher is an extension that a file must declare.

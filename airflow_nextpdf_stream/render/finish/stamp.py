@@ -10,7 +10,7 @@ from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import layout
 from airflow_nextpdf_stream.render.pdf.forms import forms
-from airflow_nextpdf_stream.render.pdf.revision import stream
+from airflow_nextpdf_stream.render.pdf.objects import raw_stream
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _TRANSLUCENT = b"/ExtGState<</G<</ca 0.35>>>>", b"/G gs"
@@ -45,4 +45,4 @@ class Stamp:
         box = b"%d %d %d %d" % (-self.width, -self.height, self.width, self.height)
         keys = b"/Subtype/Form/BBox[%b]/Resources<<%b/XObject<</L %d 0 R>>>>" % (box, resources, first + 1)
         lettering = [part.written(first + 1) for part in self._lettering]
-        return [stream(b"%b %b /L Do" % (state, self._centring), keys), *lettering]
+        return [raw_stream(keys, b"%b %b /L Do" % (state, self._centring)).written(), *lettering]

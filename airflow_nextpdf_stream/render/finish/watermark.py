@@ -1,25 +1,23 @@
 """A watermark on every page of any PDF."""
 
 import math
-import re
 from functools import lru_cache
 from io import BytesIO
-from itertools import accumulate
-from typing import Any
 
 from msgspec.structs import replace
 from pypdf import PageObject, PdfWriter
-from pypdf.generic import ArrayObject, ContentStream, NullObject
+from pypdf.generic import ArrayObject
 
 from airflow_nextpdf_stream.core.errors import BrandingError, RenderError
-from airflow_nextpdf_stream.render.contract import Document, FinishingStep
+from airflow_nextpdf_stream.render.contract import FinishingStep
 from airflow_nextpdf_stream.render.finish.stamp import Stamp
-from airflow_nextpdf_stream.render.pdf.revision import Revision, entries_of, stream, syntax_of
+from airflow_nextpdf_stream.render.pdf import claims
+from airflow_nextpdf_stream.render.pdf.printed import brackets, entry, shown_area
+from airflow_nextpdf_stream.render.pdf.revision import Revision, entries_of, syntax_of
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _SHARE_OF_PAGE = 0.8
 _STEEPEST = math.radians(55)
-_SAVE_OR_RESTORE = re.compile(rb"[qQ](?<![^\s)\]>].)(?![^\s/\[(<%])")
 
 
 def load(settings: RenderSettings) -> FinishingStep:
@@ -36,6 +34,10 @@ class WatermarkApplicator:
 
     def apply(self, pdf: bytes, watermark: str) -> bytes:
         """The same bytes for the same input, or ``BrandingError``."""
+        if claims.is_signed(pdf):
+            raise BrandingError(
+                "the template has signed its PDF, which a watermark would break; draw it before signing"
+            )
         stamp = self._stamp(watermark)
         if isinstance(stamp, str):
             raise BrandingError(stamp)
@@ -69,22 +71,22 @@ def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
     if not len(revision.reader.pages):
         raise BrandingError("the PDF has no page to watermark")
     name = b"/Watermark%d" % revision.next_number
-    forms = stamp.objects(revision.next_number, outlined=Document(pdf).pdf_a_part == 1)
+    forms = stamp.objects(revision.next_number, outlined=claims.pdf_a_part(revision.reader) == 1)
     form, *_ = [revision.add(body) for body in forms]
     add = revision.add
     resources: dict[int, bytes] = {}  # Pages that share their resources share the copy too.
     for page in revision.reader.pages:
-        own = _entry(page, "/Resources", None)
+        own = entry(page, "/Resources", None)
         if id(own) not in resources:
-            others = entries_of(_entry(own, "/XObject", {})) if own else b""
+            others = entries_of(entry(own, "/XObject", {})) if own else b""
             rest = entries_of(own or {}, "/XObject")
             resources[id(own)] = add(b"<<%b/XObject<<%b%b %b>>>>" % (rest, others, name, form))
-        contents = _entry(page, "/Contents", ArrayObject())
+        contents = entry(page, "/Contents", ArrayObject())
         parts = contents if isinstance(contents, ArrayObject) else [page.raw_get("/Contents")]
-        saves, restores = _brackets(page, parts)
+        saves, restores = brackets(b"\n".join(part.get_object().get_data() for part in parts), page.pdf)
         # As an artifact, it leaves a tagged document valid, and screen readers pass over it.
         mark = b"/Artifact<</Type/Pagination/Subtype/Watermark>>BDC q %b cm %b Do Q EMC" % (_matrix(page, stamp), name)
-        before, after = add(stream(b"q\n" * saves)), add(stream(b"\n" + b"Q\n" * restores + mark))
+        before, after = map(revision.add_stream, (b"q\n" * saves, b"\n" + b"Q\n" * restores + mark))
         rest = entries_of(page, "/Resources", "/Contents")
         body = b"<<%b/Resources %b/Contents[%b %b%b]>>" % (rest, resources[id(own)], before, syntax_of(*parts), after)
         assert page.indirect_reference
@@ -92,36 +94,12 @@ def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
     return revision.to_bytes()
 
 
-def _entry(dictionary: Any, key: str, default: Any) -> Any:
-    """A value, through a reference. To PDF, null is the same as no entry."""
-    return dictionary[key] if key in dictionary and not isinstance(dictionary[key], NullObject) else default
-
-
-def _brackets(page: PageObject, parts: list[Any]) -> tuple[int, int]:
-    """How many ``q`` before the page's content and ``Q`` after it bring back the first graphics state."""
-    operators = _SAVE_OR_RESTORE.findall(b"\n".join(part.get_object().get_data() for part in parts))
-    if _depths(operators) != (0, 0):
-        # A lone letter in a string looks the same, so only now is it worth parsing the content.
-        parsed = ContentStream(ArrayObject(parts), page.pdf).operations
-        operators = [operator for _, operator in parsed if operator in (b"q", b"Q")]
-    lowest, last = _depths(operators)
-    return 1 - lowest, 1 - lowest + last
-
-
-def _depths(operators: list[bytes]) -> tuple[int, int]:
-    depths = list(accumulate((1 if operator == b"q" else -1 for operator in operators), initial=0))
-    return min(depths), depths[-1]
-
-
 def _matrix(page: PageObject, stamp: Stamp) -> bytes:
     """Centres the stamp on the part of the page that is shown, rising along its diagonal as the reader sees it."""
-    media: Any = page["/MediaBox"]
-    boxes = [[float(side.get_object()) for side in box] for box in (media, _entry(page, "/CropBox", media))]
-    left, bottom = (max(min(box[axis], box[axis + 2]) for box in boxes) for axis in (0, 1))
-    right, top = (min(max(box[axis], box[axis + 2]) for box in boxes) for axis in (0, 1))
+    left, bottom, right, top = shown_area(page)
     if right <= left or top <= bottom:
         raise BrandingError("a page shows no area to watermark; check its MediaBox and CropBox")
-    turn = int(_entry(page, "/Rotate", 0))
+    turn = int(entry(page, "/Rotate", 0))
     width, height = (top - bottom, right - left) if turn % 180 else (right - left, top - bottom)
     slope = min(math.atan2(height, width), _STEEPEST)
     cos, sin = math.cos(slope), math.sin(slope)

@@ -54,6 +54,7 @@ class Font:
             raise RenderError(f"the font {self.source} cannot be read; check its path") from error
         if not face.glyph_count:
             raise RenderError(f"{self.source} is not a TTF, OTF or TTC font")
+        check_licence(face.reference_table("OS/2").data, self.source)
         return face
 
     @cached_property
@@ -73,6 +74,18 @@ class Font:
     def has(self, character: str) -> bool:
         # Some fonts map control characters to an empty glyph, which would hide them.
         return ord(character) in self._codes and unicodedata.category(character) != "Cc"
+
+
+class FontLicenceError(RenderError):
+    """The font says that it may not be embedded."""
+
+
+def check_licence(os2_table: bytes, name: object) -> None:
+    """By OpenType's ``fsType``. Of its rights to embed, the most generous one that is set holds."""
+    bits = int.from_bytes(os2_table[8:10])
+    forbidden = {"embedding": bits & 0xE == 0x2, "subsetting": bits & 0x100, "embedding its outlines": bits & 0x200}
+    for use in filter(forbidden.get, forbidden):
+        raise FontLicenceError(f"the licence bits of the font {name} forbid {use}; use a font that may be put in a PDF")
 
 
 class MissingGlyphError(BadValueError):

@@ -2,6 +2,7 @@
 
 import logging
 import mimetypes
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,11 +22,13 @@ from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import expressions
 from airflow_nextpdf_stream.render.contract import Document, Template
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
+from airflow_nextpdf_stream.render.data.direction import FIELD_START, UNNOTED, has_right_to_left, isolated
 from airflow_nextpdf_stream.render.data.fields import shown
 from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.kinds import weasy
 from airflow_nextpdf_stream.render.library import dependencies
 from airflow_nextpdf_stream.render.library.assets import resolve_asset
+from airflow_nextpdf_stream.render.pdf.images import plain_pixels
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _FOLDER_URL = "https://templates.invalid/"
@@ -33,8 +36,9 @@ _FOLDER_URL = "https://templates.invalid/"
 _INLINE_MAY_READ = {".css", *dependencies.PICTURES, *dependencies.FONTS}
 _MEDIA_TYPES = mimetypes.MimeTypes()  # Python's own table, not the host's.
 
-# "anywhere" also narrows the columns of tables, so it is for documents that do not fit without it.
-_WRAPPING = [CSS(string=f"html {{ overflow-wrap: {value} }}") for value in ("break-word", "anywhere")]
+# Each changes more than the one before, and "anywhere" also narrows the columns of tables.
+_WRAPPING = [[], *([CSS(string=f"html {{ overflow-wrap: {value} }}")] for value in ("break-word", "anywhere"))]
+_NO_TEXT = re.compile(r"""<(style|script|title)\b.*?</\1|<(?:[^>"']|"[^"]*"|'[^']*')*+>""", re.DOTALL | re.IGNORECASE)
 
 
 def load(path: Path, settings: RenderSettings) -> Template:
@@ -68,21 +72,44 @@ def load_inline(settings: RenderSettings) -> Template:
 
 
 def _print(markup: str, url: str, locale: str, fetcher: "_Fetcher", settings: RenderSettings) -> Document:
-    for wrapping in _WRAPPING:
-        html = HTML(string=markup.removeprefix("\ufeff"), base_url=url, url_fetcher=fetcher)
-        # With no language, Pango takes the host's.
-        html.etree_element.set("lang", html.etree_element.get("lang") or locale)
-        document = html.render(weasy.DocumentFonts(settings), stylesheets=[wrapping])
-        if (clipped := weasy.text_past_the_edge(document)) is None:
-            break
-    else:
-        raise RenderError(f"{shown(clipped)} runs off the side of the page; let it wrap, or make it narrower")
-    pdf: bytes = document.write_pdf(finisher=weasy.undate_attachments)
+    document = _laid_out(_parsed(markup, url, locale, fetcher), settings)
+    pdf: bytes = document.write_pdf(finisher=weasy.finish)
     if fetcher.failures:
         raise RenderError(fetcher.failures[0])
     if character := weasy.missing_character(document):
         raise MissingGlyphError(character)
     return Document(pdf)
+
+
+def _parsed(markup: str, url: str, locale: str, fetcher: "_Fetcher") -> Any:
+    turns = has_right_to_left(markup) or "rtl" in markup.lower()
+    if FIELD_START in markup:
+        markup = _NO_TEXT.sub(lambda tag: tag[0].translate(UNNOTED), markup)
+    html = HTML(string=markup.removeprefix("\ufeff"), base_url=url, url_fetcher=fetcher)
+    # With no language, Pango takes the host's.
+    html.etree_element.set("lang", html.etree_element.get("lang") or locale)
+    for element in html.etree_element.iter() if turns else ():
+        if element.text and isinstance(element.tag, str):
+            drawn = "{" not in element.tag and element.tag not in ("style", "script", "title")
+            element.text = isolated(element.text) if drawn else element.text.translate(UNNOTED)
+        element.tail = element.tail and isolated(element.tail)
+    return html
+
+
+def _laid_out(html: Any, settings: RenderSettings) -> Any:
+    """As WeasyPrint lays it out. Long words are broken only if they would run off the page or into other text."""
+    on_the_page = None
+    for wrapping in _WRAPPING:
+        document = html.render(weasy.DocumentFonts(settings), stylesheets=wrapping)
+        if (clipped := weasy.text_past_the_edge(document)) is None:
+            if not weasy.overrunning_text(document):
+                return document
+            on_the_page = on_the_page or document
+    if on_the_page is None:
+        raise RenderError(f"{shown(clipped)} runs off the side of the page; let it wrap, or make it narrower")
+    raise RenderError(
+        f"{shown(weasy.overrunning_text(on_the_page))} runs into other text; let it wrap, or give it room"
+    )
 
 
 class _Fetcher(URLFetcher):  # type: ignore[misc]
@@ -123,16 +150,18 @@ def _file(path: Path, modified: int) -> bytes:
 
 
 def _checked(content: bytes) -> bytes:
-    """WeasyPrint embeds a JPEG unread, even if it is cut short, and garbles 16-bit greys."""
+    """WeasyPrint embeds a JPEG unread, even if it is cut short; garbles some PNGs; and embeds any font."""
+    if content[:4] in (b"\0\1\0\0", b"true", b"OTTO", b"ttcf", b"wOFF", b"wOF2"):
+        weasy.check_font(content)
     try:
         picture = Image.open(BytesIO(content), formats=("JPEG", "PNG"))
     except UnidentifiedImageError:
         return content
     picture.load()
-    if picture.mode != "I;16":
+    if picture.format != "PNG" or (picture.mode != "I;16" and "transparency" not in picture.info):
         return content
     png = BytesIO()
-    picture.point(lambda value: value / 257).convert("L").save(png, "PNG")
+    plain_pixels(picture, content).save(png, "PNG")
     return png.getvalue()
 
 

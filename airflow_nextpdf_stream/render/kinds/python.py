@@ -26,12 +26,12 @@ def load(path: Path, settings: RenderSettings) -> Template:
     function = getattr(module, "render", None)
     if not callable(function):
         raise RenderError(f"{path.name} has no function 'render'; add 'def render(data) -> bytes'")
-    takes_locale = "locale" in inspect.signature(function).parameters
+    wanted = inspect.signature(function).parameters
 
     def render(job: RenderRequest) -> Document:
-        data = job.manifest.data
+        offered = {"locale": job.locale, "timezone": job.manifest.timezone}
         with imports.active():
-            result = function(data, locale=job.locale) if takes_locale else function(data)
+            result = function(job.manifest.data, **{name: value for name, value in offered.items() if name in wanted})
         return Document(_whole_pdf(result, job.manifest.template))
 
     return render

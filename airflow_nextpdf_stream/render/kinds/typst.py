@@ -1,7 +1,8 @@
 """``.typ`` templates, on one Typst compiler for each template.
 
 Typst has no switch for downloads or for following links, and draws a box for a missing glyph in silence. So the first
-two are ruled out before it runs, and its output is searched for the third.
+two are ruled out before it runs, and its output is searched for the third. ``guards.typ`` sees to words that are too
+wide, and to numbers beside Arabic or Hebrew.
 """
 
 import os
@@ -20,7 +21,8 @@ from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.contract import Document, Template
-from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError, font
+from airflow_nextpdf_stream.render.data.direction import has_right_to_left
+from airflow_nextpdf_stream.render.fonts.fallbacks import Font, FontLicenceError, MissingGlyphError, font
 from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
 from airflow_nextpdf_stream.render.library import dependencies
 from airflow_nextpdf_stream.render.settings import RenderSettings
@@ -28,8 +30,17 @@ from airflow_nextpdf_stream.render.settings import RenderSettings
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 _STANDARDS = re.compile(r"^\s*//\s*pdf-standards?:(.*)", re.MULTILINE | re.IGNORECASE)
 _COMMENT_LINE = re.compile(r"^[ \t]*//.*", re.MULTILINE)
+_RIGHT_TO_LEFT = re.compile(r'\brtl\b|lang: *(?:"(?:ar|he|fa|ur)")')
 _PLACE = re.compile(r"┌─ (.+):(\d+):\d+")
+_ESCAPE = re.compile(r"\\(?:u....|.)")
 _TAB_OR_BACKSLASH = re.compile(r"\\[t\\]")
+
+_GUARDS = Path(__file__).with_name("guards.typ").read_bytes()
+# Of the scripts that put spaces between words. Looking for shorter words would double the time of most documents.
+_LONG_WORD = re.compile(r"(?:(?![\u0e00-\u1dff\u2e80-\uffff])[\w.@]){12,}")
+_ANY_LONG_WORD = r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\d_.@]{12,}"
+_LONGEST_WORD_LIST = 5000
+_SEQUENCE = r"[+#]?[A-Za-z\d()]+(?:[-–/.:,_ ][A-Za-z\d()]+)+|\+\d+"
 
 _STREAM = re.compile(rb"obj\n<</Length (\d+)([^\n]*)\nstream\n")
 _NOT_CONTENT = re.compile(rb"/Subtype/(?!Form)|/Type/(?:CMap|EmbeddedFile)|/N \d")
@@ -43,7 +54,8 @@ def load(path: Path, settings: RenderSettings) -> Template:
 
 class _TypstTemplate:
     def __init__(self, path: Path, root: Path, settings: RenderSettings) -> None:
-        self._name, self._root = path.name, root
+        self._path, self._name, self._root = path, path.name, root
+        self._turns = False
         _refuse_links_that_leave(root)
         for source in dependencies.files_named(path, root):
             if source.suffix == ".typ":
@@ -61,7 +73,9 @@ class _TypstTemplate:
             self._refuse_downloads(text, "the data")
         if "\\t" in text:  # Typst looks for a tab's glyph.
             text = _TAB_OR_BACKSLASH.sub(lambda escape: " " if escape[0] == "\\t" else escape[0], text)
-        inputs = {"data": text, "locale": job.locale}
+        inputs = {"data": text, "locale": job.locale, "timezone": job.manifest.timezone or ""} | self._guards(
+            text, job.locale
+        )
         try:
             pdf = self._compile(inputs, self._standards)
             if _may_have_missing_glyph(pdf):
@@ -74,14 +88,28 @@ class _TypstTemplate:
             raise RenderError(f"{self._place(diagnostic)}: {problem.replace(f'{self._root}/', '')}") from None
         return Document(pdf)
 
+    def _guards(self, text: str, locale: str) -> dict[str, str]:
+        """The inputs that ``guards.typ`` needs for this data, if any."""
+        guards = {}
+        if words := set(_LONG_WORD.findall(_ESCAPE.sub(" ", text))):
+            listed = "|".join(sorted(words, key=lambda word: (-len(word), word))).replace(".", r"\.")
+            guards["long-words"] = listed if len(listed) <= _LONGEST_WORD_LIST else _ANY_LONG_WORD
+        if self._turns or has_right_to_left(text) or locale[:2] in ("ar", "fa", "he", "ur"):
+            guards["sequences"] = _SEQUENCE
+        return guards and guards | {"template": f"/{self._path.relative_to(self._root).as_posix()}"}
+
     def _compile(self, inputs: dict[str, str], standards: Any) -> bytes:
+        main: Any = _GUARDS if "template" in inputs else self._path
         pdf, warnings = self._compiler.compile_with_warnings(
-            sys_inputs=inputs, pdf_standards=standards, timestamp=_CREATED
+            main, sys_inputs=inputs, pdf_standards=standards, timestamp=_CREATED
         )
         for warning in warnings:
             if warning.message.startswith("unknown font family"):
-                advice = f"put its file in the templates folder, or use one of {', '.join(self._fonts.families())}"
-                raise RenderError(f"{self._place(warning.diagnostic)}: {warning.message}; {advice}")
+                advice = f"use one of {', '.join(self._fonts.families())}"
+                raise RenderError(
+                    f"{self._place(warning.diagnostic)}: {warning.message}; {advice}, or put a font that may be"
+                    " embedded in the templates folder"
+                )
             if "did not converge" in warning.message:
                 raise RenderError(f"{self._place(warning.diagnostic)}: {warning.message}; check its states and queries")
         assert isinstance(pdf, bytes)
@@ -97,12 +125,13 @@ class _TypstTemplate:
 
     def _place(self, diagnostic: str) -> str:
         place = _PLACE.search(diagnostic)
-        return f"{os.path.basename(place[1])} line {place[2]}" if place else self._name
+        return f"{os.path.basename(place[1])} line {place[2]}" if place and "__typst" not in place[1] else self._name
 
     def _check_source(self, source: Path) -> None:
         text = _COMMENT_LINE.sub("", source.read_text("utf-8", "replace"))
         name = source.relative_to(self._root)
         self._refuse_downloads(text, str(name))
+        self._turns = self._turns or bool(has_right_to_left(text) or _RIGHT_TO_LEFT.search(text))
         # Packages use it in defaults that a template can override.
         if name.parts[0] != dependencies.TYPST_PACKAGES and "datetime.today(" in text:
             raise RenderError(f"{name}: datetime.today() would differ from run to run; put the date in the job's data")
@@ -118,8 +147,16 @@ class _TypstTemplate:
 
 @lru_cache(maxsize=8)
 def _fonts(settings: RenderSettings, root: Path) -> typst.Fonts:
-    fonts = (*available_fonts(settings.fonts), *map(font, dependencies.fonts_in(root)))
+    fonts = (*available_fonts(settings.fonts), *filter(_may_be_embedded, map(font, dependencies.fonts_in(root))))
     return typst.Fonts(include_system_fonts=False, font_paths=[font_file(each).parent for each in fonts])
+
+
+def _may_be_embedded(own: Font) -> bool:
+    """One that may not is left out, so that only a template that asks for it fails."""
+    try:
+        return bool(own.face)
+    except FontLicenceError:
+        return False
 
 
 def _refuse_links_that_leave(root: Path) -> None:

@@ -3,22 +3,25 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from io import BytesIO
 from typing import Any
 from xml.sax.saxutils import escape
 
 import pydyf  # type: ignore[import-untyped]
+from fontTools.ttLib import TTFont, TTLibError  # type: ignore[import-untyped]
 from fontTools.ttLib.tables import _h_e_a_d  # type: ignore[import-untyped]
 from PIL import ImageFile
 from weasyprint import VERSION
-from weasyprint.formatting_structure.boxes import TextBox
+from weasyprint.formatting_structure.boxes import LineBox, TextBox
+from weasyprint.pdf.stream import Stream
 from weasyprint.text.ffi import ffi, fontconfig, gobject, pango, pangoft2
 from weasyprint.text.fonts import FontConfiguration
 from weasyprint.text.line_break import Layout
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.fonts.fallbacks import MONOSPACE, font, font_list
+from airflow_nextpdf_stream.render.fonts.fallbacks import MONOSPACE, check_licence, font, font_list
 from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
@@ -169,12 +172,53 @@ def _flowing_text(parent: Any) -> Iterator[Any]:
     for box in getattr(parent, "children", ()):
         if isinstance(box, TextBox):
             yield box
-        elif not (box.style["transform"] or box.is_absolutely_positioned() or box.style["overflow"] != "visible"):
+        elif _flows(box):
             yield from _flowing_text(box)
 
 
-def undate_attachments(document: Any, pdf: Any) -> None:
-    """A finisher for ``write_pdf``: WeasyPrint dates each attachment with the time of rendering."""
+def _flows(box: Any) -> bool:
+    return not (box.style["transform"] or box.is_absolutely_positioned() or box.style["overflow"] != "visible")
+
+
+def overrunning_text(document: Any) -> str | None:
+    """Text that is wider than its line, and so is printed over other text."""
+    for page in document.pages:
+        for wide in _too_wide(page._page_box):
+            for other in _flowing_text(page._page_box):
+                if other is not wide and other.text.strip() and _overlap(wide, other):
+                    return str(wide.text)
+    return None
+
+
+def _too_wide(parent: Any) -> Iterator[Any]:
+    for box in getattr(parent, "children", ()):
+        if not isinstance(box, LineBox):
+            yield from _too_wide(box) if _flows(box) else ()
+        elif box.width > parent.width + 1:
+            yield from _flowing_text(box)
+
+
+def _overlap(one: Any, other: Any) -> bool:
+    across = min(box.position_x + box.width for box in (one, other)) - max(one.position_x, other.position_x)
+    down = min(box.position_y + box.height for box in (one, other)) - max(one.position_y, other.position_y)
+    return bool(across > 1 and down > min(one.height, other.height) / 2)
+
+
+def check_font(content: bytes) -> None:
+    with suppress(TTLibError, KeyError):  # Loading it says what is wrong with it.
+        check_licence(TTFont(BytesIO(content), fontNumber=0).reader["OS/2"], "in a @font-face")
+
+
+def finish(document: Any, pdf: Any) -> None:
+    """For ``write_pdf``. WeasyPrint dates each attachment with the time of rendering, and writes black in RGB."""
     for item in pdf.objects:
         if isinstance(item, pydyf.Stream) and item.extra.get("Type") == "/EmbeddedFile":
             item.extra["Params"].update(dict.fromkeys(("CreationDate", "ModDate"), pydyf.String("D:20000101000000Z")))
+        elif isinstance(item, Stream):
+            item.stream = [_in_black_ink(operation) for operation in item.stream]
+
+
+def _in_black_ink(operation: Any) -> Any:
+    if isinstance(operation, bytes) and operation.endswith(b" rg") and len(set(parts := operation.split()[:3])) == 1:
+        return parts[0] + b" g"
+    return operation

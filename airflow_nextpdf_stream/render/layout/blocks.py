@@ -16,6 +16,7 @@ from airflow_nextpdf_stream.render.layout import barcodes
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import (
     UNLIMITED,
+    Area,
     Decoration,
     Filled,
     Flow,
@@ -226,7 +227,10 @@ class Image(_Graphic):
     def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if not (source := values[1]):
             return []
-        picture = draft.pictures.pages(source)[0]
+        picture, *more = draft.pictures.pages(source)
+        if more:
+            problem = f"{source[:60]!r} has {len(more) + 1} pages, and an image is one"
+            raise RenderError(f"{problem}; to append them all, use the block `pdf`")
         # Unless told otherwise it leaves room for a header and a footer, and is not enlarged.
         scale = min(width / picture.width, (self.height or draft.room * 0.8) / picture.height)
         if self.width is None and self.height is None:
@@ -255,7 +259,8 @@ class Code(_Graphic):
             raise BadValueError(f"the code for {shown(text)} would be too fine to scan", text, needed)
         row = (self.height or 3400) if linear else module
         edge = self._edge(left, width - module * columns, draft)
-        return [Piece(row * rows, b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators), self.line)]
+        operators = b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators)
+        return [Piece(row * rows, operators, self.line, [Area(edge, 0, module * columns, row * rows)])]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -282,6 +287,7 @@ class Box(Block):
     at: tuple[int, int] | None
     valign: Anchor
     shrink: float
+    overlap: bool
     keep_together: bool
 
     @property
@@ -331,7 +337,8 @@ class Box(Block):
             raise RenderError("this box runs off the page; move it, or give it a height to shrink its content into")
         page_items = lowered(piece.page_items, top)
         operators = b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, piece.operators)
-        overlay = Overlay(operators, [item for item in page_items if isinstance(item, Link)])
+        links, codes = [i for i in page_items if isinstance(i, Link)], [i for i in page_items if isinstance(i, Area)]
+        overlay = Overlay(operators, links, codes, self.line, self.overlap)
         return Piece(
             0, b"", self.line, [overlay, *(item for item in page_items if isinstance(item, Overlay))], keep=True
         )
@@ -340,8 +347,8 @@ class Box(Block):
 def _scaled(filled: Filled, percent: int, left: int, top: int) -> list[PageItem]:
     page_items: list[PageItem] = []
     for item in filled.page_items:
-        if isinstance(item, Link):
+        if not isinstance(item, Overlay):
             x, y, width, height = (length * percent // 100 for length in item[:4])
-            item = Link(left + x, top + y, width, height, item.url)
+            item = item._replace(left=left + x, top=top + y, width=width, height=height)
         page_items.append(item)
     return page_items

@@ -90,16 +90,18 @@ class Compiler:
         values: list[nodes.Expr] = []
         for run in runs:
             sources = (run["text"], run.get("link") or entry.get("link"))
-            values += [self._text_if(self._program.condition(run), source, scope) for source in sources]
+            values += [
+                self._text_if(self._program.condition(run), source, scope, among_others=True) for source in sources
+            ]
         style = replace(style, leading=max(each.leading for each in styles))
         return blocks.Text(style=style, runs=styles, **common), values
 
-    def _text_if(self, condition: nodes.Expr, source: Snippet | None, scope: Scope) -> nodes.Expr:
+    def _text_if(self, condition: nodes.Expr, source: Snippet | None, scope: Scope, **how: bool) -> nodes.Expr:
         """Nothing of the text is worked out unless ``condition`` holds: it may print fields that are then absent."""
         if isinstance(condition, nodes.Const):
-            return self._program.text(source, scope)
+            return self._program.text(source, scope, **how)
         first = len(scope.statements)
-        text = self._program.text(source, scope)
+        text = self._program.text(source, scope, **how)
         _guard(scope, first, condition)
         return nodes.CondExpr(condition, text, nodes.Const(""), lineno=text.lineno)
 
@@ -113,6 +115,7 @@ class Compiler:
             height=entry.get("height"),
             at=entry.get("at"),
             valign=_VALIGN[entry.get("valign", "top")],
+            overlap=entry.get("overlap", False),
             shrink=entry.get("shrink", 0.5),
             keep_together=entry.get("keep_together", False),
             **common,

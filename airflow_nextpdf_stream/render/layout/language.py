@@ -62,7 +62,9 @@ def colour(text: str) -> bytes:
         if text not in getAllNamedColors() or text == "transparent":
             raise ValueError(text)
         parts = getAllNamedColors()[text].rgb()
-    return b" ".join((b"%.3g" % round(part, 3)).removeprefix(b"0") or b"0" for part in parts) + b" rg "
+    numbers = [(b"%.3g" % round(part, 3)).removeprefix(b"0") or b"0" for part in parts]
+    # A press mixes an RGB black or grey from all four inks, which blurs small text.
+    return numbers[0] + b" g " if len(set(numbers)) == 1 else b" ".join(numbers) + b" rg "
 
 
 def _sides(lengths: Any, node: Node) -> Sides:
@@ -208,6 +210,7 @@ BLOCK_KEYS: dict[str, dict[str, Key]] = {
     "box": {
         "box": Key(BLOCKS, "Blocks, one below the other."),
         "at": Key(PAIR, "A fixed place: [x, y] from the page's top left corner."),
+        "overlap": Key(BOOLEAN, "Let other text run through this fixed box, as under a stamp."),
         "height": Key(SIZE, "A fixed height. Content that is taller is shrunk."),
         "shrink": Key(FACTOR, "The smallest scale that content may be shrunk to."),
         "border": Key(STROKE, "A line around the box."),

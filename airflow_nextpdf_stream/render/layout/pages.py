@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.layout import overprint
 from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides, stack
-from airflow_nextpdf_stream.render.layout.pieces import Filled, Flow, Gap, Overlay, Piece, fill, lowered
+from airflow_nextpdf_stream.render.layout.pieces import Area, Filled, Flow, Gap, Overlay, Piece, fill, lowered
 from airflow_nextpdf_stream.render.pdf.file import Link
 
 Margins = Callable[[int, int], tuple[Sequence[Instance], Sequence[Instance]]]
@@ -78,17 +79,15 @@ def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int
 
 
 def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, draft: Draft) -> bytes:
-    operators = [letterhead, draft.ink]
-    links: list[Link] = []
-    for filled, top in parts:
-        for item in lowered(filled.page_items, top):
-            if isinstance(item, Overlay):
-                operators.append(item.operators)
-                links += item.links
-            else:
-                links.append(item)
-    operators += [b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, filled.operators) for filled, top in parts if filled.operators]
-    content = b"".join(operators)
+    items = [item for filled, top in parts for item in lowered(filled.page_items, top)]
+    overlays = [item for item in items if isinstance(item, Overlay)]
+    flow = b"".join(
+        [b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, filled.operators) for filled, top in parts if filled.operators]
+    )
+    if overlays:
+        overprint.check(overlays, flow, [item for item in items if isinstance(item, Area)], draft.context.subsets)
+    content = b"".join([letterhead, draft.ink, *(overlay.operators for overlay in overlays), flow])
+    links = [item for item in items if isinstance(item, Link)] + [link for box in overlays for link in box.links]
     draft.file.add_page(content, links)
     return content
 
@@ -98,6 +97,9 @@ def _letterhead(source: str, number: int, draft: Draft) -> bytes:
     if not source:
         return b""
     pages = draft.pictures.pages(source)
+    if len(pages) > 2:
+        problem = f"the letterhead {source[:60]!r} has {len(pages)} pages"
+        raise RenderError(f"{problem}; it has one for the first page, and may have one for all others")
     index = min(number, len(pages)) - 1
     file, picture = draft.file, pages[index]
     scale = min(file.width / picture.width, file.height / picture.height)

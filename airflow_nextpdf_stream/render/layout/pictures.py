@@ -21,7 +21,7 @@ class Pictures:
         self._lock = Lock()
 
     def pages(self, source: str) -> tuple[Picture, ...]:
-        """An image, or the first two pages of a PDF."""
+        """An image, or the pages of a PDF."""
         with self._lock:
             if source not in self._recent:
                 pages = self._read(source)

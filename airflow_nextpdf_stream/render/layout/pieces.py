@@ -13,14 +13,26 @@ from airflow_nextpdf_stream.render.text.styles import Anchor
 UNLIMITED = 1 << 60
 
 
+class Area(NamedTuple):
+    """Where a code or a line of text lies. ``top`` is measured downwards."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
 class Overlay(NamedTuple):
     """What is drawn at a fixed place on the page that its piece lands on."""
 
     operators: bytes
     links: Sequence[Link]
+    codes: Sequence[Area]
+    line: int
+    may_overlap: bool
 
 
-PageItem = Link | Overlay
+PageItem = Link | Area | Overlay
 """What a piece carries besides its operators, and hands to the page that it lands on."""
 
 
@@ -140,7 +152,7 @@ def side_by_side(parts: Sequence[Filled], decoration: Decoration, line: int) -> 
 
 
 def lowered(page_items: Sequence[PageItem], distance: int) -> list[PageItem]:
-    return [item._replace(top=item.top + distance) if isinstance(item, Link) else item for item in page_items]
+    return [item if isinstance(item, Overlay) else item._replace(top=item.top + distance) for item in page_items]
 
 
 def fill(flow: Flow, room: int = UNLIMITED, at_top: bool = False) -> Filled:

@@ -12,7 +12,9 @@ import jinja2
 from jinja2 import nodes
 
 from airflow_nextpdf_stream.render import expressions
-from airflow_nextpdf_stream.render.data.operations import is_true, to_text
+from airflow_nextpdf_stream.render.data.direction import Joined
+from airflow_nextpdf_stream.render.data.printing import to_text
+from airflow_nextpdf_stream.render.data.truth import is_true
 from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet, suggestion
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 
@@ -28,6 +30,10 @@ def name(variable: str, use: str = "load") -> nodes.Name:
 
 def apply(function: str, value: nodes.Expr, *arguments: nodes.Expr) -> nodes.Filter:
     return nodes.Filter(value, function, list(arguments), [], None, None, lineno=value.lineno)
+
+
+def _gives_text(node: nodes.Node | None) -> bool:
+    return isinstance(node, nodes.Filter) and node.name in _GIVE_TEXT
 
 
 class Scope:
@@ -59,7 +65,7 @@ class Program:
     def __init__(self, **helpers: Callable[..., Any]) -> None:
         self._environment = expressions.environment(trim_blocks=True, lstrip_blocks=True)
         self._public = dict(self._environment.filters)
-        self._environment.filters.update(helpers, _append=list.append, _text=to_text, _true=is_true)
+        self._environment.filters.update(helpers, _append=list.append, _text=to_text, _true=is_true, _joined=Joined.of)
         self._numbers = count()
 
     def variable(self, scope: Scope) -> str:
@@ -67,21 +73,19 @@ class Program:
         scope.variables.append(f"_{next(self._numbers)}")
         return scope.variables[-1]
 
-    def text(self, source: Snippet | None, scope: Scope) -> nodes.Expr:
-        """An expression for the string that ``source`` prints."""
+    def text(self, source: Snippet | None, scope: Scope, *, among_others: bool = False) -> nodes.Expr:
+        """An expression for the string that ``source`` prints, alone or ``among_others`` in a paragraph."""
         if source is None or "{" not in source.text:
             return nodes.Const(source.text if source else "")
         body = self._parse(source.text, source.line)
         if len(body) != 1 or not isinstance(body[0], nodes.Output):
             variable = self.variable(scope)
             scope.statements.append(nodes.AssignBlock(name(variable, "store"), None, body, lineno=source.line))
-            return name(variable)
+            return apply("_joined", name(variable))
         parts = [nodes.Const(part.data) if isinstance(part, nodes.TemplateData) else part for part in body[0].nodes]
-        if len(parts) != 1:
+        if len(parts) != 1 or among_others:
             return nodes.Concat(parts, lineno=source.line)
-        return (
-            parts[0] if isinstance(parts[0], nodes.Filter) and parts[0].name in _GIVE_TEXT else apply("_text", parts[0])
-        )
+        return parts[0] if _gives_text(parts[0]) else apply("_text", parts[0])
 
     def expression(self, source: Snippet) -> nodes.Expr:
         """Braces around it are not needed, and do no harm."""

@@ -1,6 +1,7 @@
 """A layout template: compiled once, then called for each job."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,23 +31,51 @@ from airflow_nextpdf_stream.render.text.styles import TextContext
 from airflow_nextpdf_stream.render.text.typefaces import Subsets
 
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,4}").fullmatch
+_ODD_SPACE = re.compile("[\t\u00a0\u2000-\u200b\u202f\u3000]")
+_MOST_SUSPECTS = 5
 _MARGIN = 5669  # 20 mm
 
 
 def load(path: Path, settings: RenderSettings) -> Template:
     try:
-        node = yaml.compose(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        if node is None:
-            raise LayoutError("the template is empty; it needs a `body`", 1)
-        return _Layout(language.read(node), path.name, settings)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = "check the indentation, and put quotes around a value that starts with {{ or has ': ' in it"
-        raise RenderError(f"{path.name}, line {line}: this is not valid YAML ({error.problem}); {advice}") from error
-    except yaml.YAMLError as error:
-        raise RenderError(f"{path.name} is not text in UTF-8; save it in that encoding") from error
+        text = path.read_text("utf-8-sig")
+    except UnicodeError:
+        raise RenderError(f"{path.name} is not text in UTF-8; save it in that encoding") from None
+    try:
+        return _compiled(text, path.name, settings)
     except LayoutError as error:
-        raise RenderError(f"{path.name}, line {error.template_line}: {error}") from error
+        blamed = _odd_space(text, error, settings) or error
+        raise RenderError(f"{path.name}, line {blamed.template_line}: {blamed}") from error
+
+
+def _compiled(text: str, filename: str, settings: RenderSettings) -> "_Layout":
+    try:
+        node = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        advice = "check the indentation, and put quotes around a value that starts with {{ or has ': ' in it"
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise LayoutError(f"this is not valid YAML ({error.problem}); {advice}", line) from error
+    except yaml.YAMLError as error:
+        raise LayoutError("the file has a control character; save it as text in UTF-8", 1) from error
+    if node is None:
+        raise LayoutError("the template is empty; it needs a `body`", 1)
+    return _Layout(language.read(node), filename, settings)
+
+
+def _odd_space(text: str, error: LayoutError, settings: RenderSettings) -> LayoutError | None:
+    """A tab or a no-break space, as pasted from a web page, if the error goes away with it."""
+    lines = text.split("\n")
+    suspects = [index for index, line in enumerate(lines) if _ODD_SPACE.search(line)]
+    for index in sorted(suspects, key=lambda index: abs(index + 1 - error.template_line))[:_MOST_SUSPECTS]:
+        try:
+            _compiled("\n".join([*lines[:index], _ODD_SPACE.sub(" ", lines[index]), *lines[index + 1 :]]), "", settings)
+        except LayoutError as other:
+            if (str(other), other.template_line) == (str(error), error.template_line):
+                continue
+        space = _ODD_SPACE.findall(lines[index])[0]
+        what = "a tab" if space == "\t" else f"a {unicodedata.name(space).lower()} (U+{ord(space):04X})"
+        return LayoutError(f"this line has {what} where YAML needs plain spaces; replace it", index + 1)
+    return None
 
 
 class _Layout:
@@ -94,10 +123,10 @@ class _Layout:
                 margins(result, number, count)
                 return result.pop()
 
-            page, context = self._page, TextContext(tag, Subsets(self._font_names))
+            page, context = self._page, TextContext(tag, Subsets(self._font_names), direction.lower() == "rtl")
             file = PdfFile(page.width, page.height)
             room = page.height - page.margin.top - page.margin.bottom
-            draft = Draft(self._blocks, file, context, self._pictures, direction.lower() == "rtl", self._ink, room)
+            draft = Draft(self._blocks, file, context, self._pictures, context.right_to_left, self._ink, room)
             contents = paginate(page, body, header_and_footer, letterhead, draft)
             file.fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
             return Document(file.to_bytes(title=title, author=author, language=tag))

@@ -8,7 +8,6 @@ import struct
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from operator import add
 
 Segment = tuple[int, ...]
 """``(x, y, 0)`` starts a contour, ``(x, y)`` is a line, and six numbers are a cubic curve. All are absolute."""
@@ -27,13 +26,6 @@ def _number(value: int) -> bytes:
         high, low = divmod(abs(value) - 108, 256)
         return bytes([high + (247 if value > 0 else 251), low])
     return struct.pack(">Bh", 28, value)
-
-
-def moved(segments: list[Segment], x: int, y: int) -> list[Segment]:
-    if not x and not y:
-        return segments
-    shifts = {2: (x, y), 3: (x, y, 0), 6: (x, y) * 3}
-    return [tuple(map(add, segment, shifts[len(segment)])) for segment in segments]
 
 
 def charstring(advance: int, segments: Iterable[Segment]) -> bytes:

@@ -1,10 +1,9 @@
 """One PDF file. It holds no time, path or counter of the process, so equal calls give equal bytes."""
 
-import hashlib
 from itertools import accumulate
 from typing import NamedTuple
 
-from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflate, raw_stream, text_string
+from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflate, identifier, raw_stream, text_string
 
 _HEADER = b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n"
 _FIXED_OBJECTS = 4  # The catalogue, the page tree, the resources and the description.
@@ -40,10 +39,8 @@ class PdfFile:
         objects: list[bytes] = [b""] * _FIXED_OBJECTS
         fonts = b"".join([b"%b %d 0 R" % (name, _add(objects, font)) for name, font in self.fonts.items()])
         pictures = b"".join([b"%b %d 0 R" % (name, _add(objects, made)) for name, made in self._pictures.values()])
-        digest = hashlib.sha256(title.encode(errors="replace"))
         kids = []
         for content, links in self._pages:
-            digest.update(content)
             number = len(objects) + 1
             annotations = b" ".join([b"%d 0 R" % (number + 2 + index) for index in range(len(links))])
             extra = b"/Annots[%b]" % annotations if links else b""
@@ -62,7 +59,7 @@ class PdfFile:
             b"<</Font<<%b>>/XObject<<%b>>>>" % (fonts, pictures),
             b"<</Producer(airflow-nextpdf-stream)%b>>" % b"".join([k + text_string(v) for k, v in about if v]),
         )
-        return _file(objects, digest.hexdigest()[:32].encode())
+        return _file(objects)
 
     def _annotation(self, link: Link) -> bytes:
         top = self.height - link.top
@@ -77,12 +74,13 @@ def _add(objects: list[bytes], resource: Resource) -> int:
     return first
 
 
-def _file(objects: list[bytes], identifier: bytes) -> bytes:
+def _file(objects: list[bytes]) -> bytes:
     parts = [_HEADER, *[b"%d 0 obj\n%b\nendobj\n" % numbered for numbered in enumerate(objects, 1)]]
     *offsets, end = accumulate(map(len, parts))
     size = len(objects) + 1
+    parts = [b"".join(parts)]
     parts.append(b"xref\n0 %d\n0000000000 65535 f \n" % size)
     parts.append(b"%010d 00000 n \n" * len(offsets) % tuple(offsets))
-    parts.append(b"trailer\n<</Size %d/Root 1 0 R/Info 4 0 R/ID[<%b><%b>]>>\n" % (size, identifier, identifier))
+    parts.append(b"trailer\n<</Size %d/Root 1 0 R/Info 4 0 R%b>>\n" % (size, identifier(parts[0])))
     parts.append(b"startxref\n%d\n%%%%EOF\n" % end)
     return b"".join(parts)

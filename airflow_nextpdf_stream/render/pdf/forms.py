@@ -3,44 +3,48 @@
 import io
 from typing import Any
 
-from pypdf import PageObject, PdfReader
+from pypdf import PageObject
 from pypdf.errors import PyPdfError
 from pypdf.generic import ArrayObject, DictionaryObject, IndirectObject, NullObject, StreamObject
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.pdf.objects import PdfObject, Picture, deflated_stream
+from airflow_nextpdf_stream.render.pdf.printed import Printer, entry, shown_area, with_appearances
 
 _ROTATIONS = {90: b"0 -1 1 0 0 1 cm ", 180: b"-1 0 0 -1 1 1 cm ", 270: b"0 1 -1 0 1 0 cm "}
 
 
 def forms(data: bytes, name: str) -> tuple[Picture, ...]:
-    """The first two pages."""
+    """All its pages, as a viewer prints them."""
     try:
-        pictures = tuple(_form(page) for page in PdfReader(io.BytesIO(data)).pages[:2])
-    except (PyPdfError, ValueError, KeyError, ZeroDivisionError) as error:
+        reader = with_appearances(data)
+        printer = Printer(reader)
+        pictures = tuple(_form(page, *printer.page(page)) for page in reader.pages)
+    except RenderError as error:
+        raise RenderError(f"the PDF {name} cannot be used: {error}") from None
+    except (PyPdfError, ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError, RuntimeError) as error:
         raise RenderError(f"the PDF {name} cannot be read ({error}); save it again, with no password") from error
     if not pictures:
         raise RenderError(f"the PDF {name} has no pages")
     return pictures
 
 
-def _form(page: PageObject) -> Picture:
-    left, right = sorted((float(page.cropbox.left), float(page.cropbox.right)))
-    bottom, top = sorted((float(page.cropbox.bottom), float(page.cropbox.top)))
+def _form(page: PageObject, operators: bytes, resources: DictionaryObject) -> Picture:
+    left, bottom, right, top = shown_area(page)
     width, height = right - left, top - bottom
     copier = _Copier()
     references: list[int] = []
     entries = b"/Subtype/Form/BBox[%.3f %.3f %.3f %.3f]/Resources " % (left, bottom, right, top)
-    entries += copier.write(page.get("/Resources", DictionaryObject()), references)
+    entries += copier.write(resources, references)
     if "/Group" in page:
         entries += b"/Group " + copier.write(page["/Group"], references)
-    content = page.get_contents()
-    form = deflated_stream(entries, b"" if content is None else content.get_data(), tuple(references))
+    form = deflated_stream(entries, operators, tuple(references))
     rotation = page.rotation % 360
     upright = b"%.9f 0 0 %.9f %.9f %.9f cm" % (1 / width, 1 / height, -left / width, -bottom / height)
     if rotation in (90, 270):
         width, height = height, width
-    return Picture((form, *copier.objects()), width, height, _ROTATIONS.get(rotation, b"") + upright)
+    unit = float(entry(page, "/UserUnit", 1))
+    return Picture((form, *copier.objects()), width * unit, height * unit, _ROTATIONS.get(rotation, b"") + upright)
 
 
 class _Copier:
@@ -79,8 +83,8 @@ class _Copier:
 
     def _dictionary(self, value: DictionaryObject, references: list[int]) -> bytes:
         """Left open. Editors' private data, which can be megabytes, stays behind."""
-        dropped = ("/PieceInfo", "/Metadata", "/Length" if isinstance(value, StreamObject) else "")
-        kept = (item for key, entry in value.items() if key not in dropped for item in (key, entry))
+        dropped = ("/PieceInfo", "/Metadata", "/OC", "/Length" if isinstance(value, StreamObject) else "")
+        kept = (item for key, own in value.items() if key not in dropped for item in (key, own))
         return b"<<" + b" ".join(self.write(item, references) for item in kept)
 
 

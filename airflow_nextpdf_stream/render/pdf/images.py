@@ -27,7 +27,11 @@ def bitmap(data: bytes, name: str) -> Picture:
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise too_large
-            resource = _jpeg(image, data) if isinstance(image, JpegImagePlugin.JpegImageFile) else _pixels(image)
+            resource = (
+                _jpeg(image, data)
+                if isinstance(image, JpegImagePlugin.JpegImageFile)
+                else _pixels(plain_pixels(image, data))
+            )
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Image.DecompressionBombError:
         raise too_large from None
@@ -61,12 +65,28 @@ def _jpeg(image: JpegImagePlugin.JpegImageFile, data: bytes) -> Resource:
     return (raw_stream(entries, data),)
 
 
+def plain_pixels(image: Image.Image, data: bytes) -> Image.Image:
+    """In 8 bits a sample, as grey or RGB, with alpha if it has any transparency."""
+    key = image.info.get("transparency")
+    # A PNG names its transparent colour in its own depth, which Pillow does not scale as it does the pixels.
+    depth = data[24] if image.format == "PNG" else 8
+    if image.mode.startswith("I"):  # A plain conversion would clip 16-bit grey to white.
+        deep = image.convert("I")
+        image = deep.point(lambda value: value / 257 + 0.5).convert("L")
+        if key is not None:
+            image.putalpha(deep.point([255 * (value != key) for value in range(1 << 16)], "L"))
+        return image
+    if key is not None and image.mode == "RGB" and depth == 16:
+        image.info["transparency"] = tuple(sample >> 8 for sample in key)
+    elif key is not None and image.mode == "L" and depth < 8:
+        image.info["transparency"] = key % (1 << depth) * 255 // ((1 << depth) - 1)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return image.convert("RGBA").convert(f"{mode}A") if image.has_transparency_data else image.convert(mode)
+
+
 def _pixels(image: Image.Image) -> Resource:
-    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    if image.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip to white.
-        image = image.convert("I").point(lambda value: value / 257).convert("L")
-    colours = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
-    if alpha is None or alpha.getextrema() == (255, 255):
+    colours = image.convert(image.mode.removesuffix("A"))
+    if colours.mode == image.mode or (alpha := image.getchannel("A")).getextrema() == (255, 255):
         return (_flate(colours),)
     return _flate(colours, b"/SMask %d 0 R", (1,)), _flate(alpha)
 

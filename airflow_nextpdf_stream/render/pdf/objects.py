@@ -1,5 +1,6 @@
 """PDF objects that do not know their numbers yet, so that one serialisation serves every document."""
 
+import hashlib
 import zlib
 from typing import NamedTuple
 
@@ -50,3 +51,8 @@ def deflate(data: bytes, level: int) -> bytes:
 
 def text_string(text: str) -> bytes:
     return b"<FEFF%b>" % text.encode("utf-16-be", "replace").hex().encode()
+
+
+def identifier(content: bytes) -> bytes:
+    """The trailer's ``/ID`` for a file with this content. Archives and viewers tell documents apart by it."""
+    return b"/ID[<%b><%b>]" % ((hashlib.sha256(content).hexdigest()[:32].encode(),) * 2)

@@ -7,7 +7,7 @@ from typing import Any
 from pypdf import PdfReader
 from pypdf.generic import PdfObject
 
-from airflow_nextpdf_stream.render.pdf.objects import raw_stream
+from airflow_nextpdf_stream.render.pdf.objects import identifier, raw_stream
 
 
 class Revision:
@@ -27,6 +27,9 @@ class Revision:
         self.next_number += 1
         return b"%d 0 R" % (self.next_number - 1)
 
+    def add_stream(self, content: bytes, keys: bytes = b"") -> bytes:
+        return self.add(raw_stream(keys, content).written())
+
     def replace(self, number: int, generation: int, body: bytes) -> None:
         self._objects[number] = (generation, body)
 
@@ -39,8 +42,8 @@ class Revision:
         for number, (generation, body) in sorted(self._objects.items()):
             entries.append((number, len(output), generation))
             output += b"%d %d obj\n%b\nendobj\n" % (number, generation, body)
-        kept = {key: value for key, value in self.reader.trailer.items() if key in ("/Root", "/Info", "/ID")}
-        trailer = b"%b/Prev %d" % (entries_of(kept), previous)
+        kept = {key: value for key, value in self.reader.trailer.items() if key in ("/Root", "/Info")}
+        trailer = b"%b%b/Prev %d" % (entries_of(kept), identifier(bytes(output)), previous)
         start = len(output)
         if self._pdf[previous : previous + 32].lstrip().startswith(b"xref"):
             output += b"xref\n0 1\n0000000000 65535 f \n" + b"".join(b"%d 1\n%010d %05d n \n" % row for row in entries)
@@ -50,13 +53,8 @@ class Revision:
             index = b" ".join(b"%d 1" % number for number, _, _ in entries)
             table = b"".join(struct.pack(">BIH", 1, offset, generation) for _, offset, generation in entries)
             keys = b"/Type/XRef/W[1 4 2]/Index[%b]%b/Size %d" % (index, trailer, self.next_number + 1)
-            output += b"%d 0 obj\n%b\nendobj\n" % (self.next_number, stream(table, keys))
+            output += b"%d 0 obj\n%b\nendobj\n" % (self.next_number, raw_stream(keys, table).written())
         return bytes(output + b"startxref\n%d\n%%%%EOF\n" % start)
-
-
-def stream(content: bytes, keys: bytes = b"") -> bytes:
-    body, _, data = raw_stream(keys, content)
-    return b"%b\n%b" % (body, data)
 
 
 def syntax_of(*items: PdfObject) -> bytes:

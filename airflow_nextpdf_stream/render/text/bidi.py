@@ -11,12 +11,17 @@ _NEUTRAL = frozenset(("B", "S", "WS", "ON", "PDI", *_ISOLATES))
 _TURNING = frozenset(("R", "AL", "AN", "RLE", "RLO", "RLI"))
 _ONLY_RIGHT_TO_LEFT = frozenset(("R", "AL", "NSM", "WS", "ON", "CS", "ES", "ET", "BN"))
 _STRONG = {"L": "L", "R": "R", "AL": "R", "EN": "R", "AN": "R"}
-_OPENING = dict(zip(")]}⟩〉》」』】〕〗）］｝", "([{⟨〈《「『【〔〖（［｛", strict=True))
+_SAME_BRACKET = {"\u2329": "\u3008", "\u232a": "\u3009"}
+_CROSSED_BRACKETS = {"\u298e": "\u298f", "\u2990": "\u298d", "]": "[", "}": "{", "］": "［", "｝": "｛"}
+"""Every other closing bracket comes straight after its opening one."""
 _MAX_DEPTH = 125
 
 
-def embedding_levels(text: str) -> tuple[int, list[int]] | None:
-    """The level of the paragraph and of each character, where odd is right to left. None if all is left to right."""
+def embedding_levels(text: str, undecided: int = 0) -> tuple[int, list[int]] | None:
+    """The level of the paragraph and of each character, where odd is right to left. None if all is left to right.
+
+    ``undecided`` is the level of a paragraph that has no letter outside its isolates.
+    """
     classes = list(map(unicodedata.bidirectional, text))
     present = set(classes)
     if _TURNING.isdisjoint(present):
@@ -25,7 +30,7 @@ def embedding_levels(text: str) -> tuple[int, list[int]] | None:
         return 1, [1] * len(text)
     explicit = not present.isdisjoint((*_ISOLATES, *_EMBEDDINGS, "PDF"))
     closers = _matching_isolates(classes) if explicit else {}
-    base = _first_strong(classes, closers, 0, len(text))
+    base = _first_strong(classes, closers, 0, len(text), undecided)
     types = [kind or "L" for kind in classes]
     levels = _explicit(types, closers, base) if explicit else [base] * len(text)
     kept = [index for index, kind in enumerate(types) if kind != "BN"]  # X9
@@ -65,36 +70,47 @@ def _matching_isolates(classes: list[str]) -> dict[int, int]:
     return closers | dict.fromkeys(opened, len(classes))
 
 
-def _first_strong(classes: list[str], closers: dict[int, int], index: int, end: int) -> int:
+def _first_strong(classes: list[str], closers: dict[int, int], index: int, end: int, undecided: int = 0) -> int:
     while index < end:  # P2, P3
         if classes[index] in ("L", "R", "AL"):
             return int(classes[index] != "L")
         index = closers.get(index, index) + 1
-    return 0
+    return undecided
 
 
 def _explicit(types: list[str], closers: dict[int, int], base: int) -> list[int]:
-    """X1 to X8. Past the greatest depth an embedding keeps the level that it is in."""
+    """X1 to X8."""
     classes = types[:]
     stack = [(base, "", False)]
-    isolates = 0
+    overflow: list[bool] = []  # For each that was opened past the greatest depth, whether it is an isolate.
     levels = []
     for index, kind in enumerate(classes):
-        if kind == "PDI" and isolates:
-            isolates -= 1
-            while not stack.pop()[2]:
-                pass
-        elif kind == "PDF" and len(stack) > 1 and not stack[-1][2]:
-            stack.pop()
+        if kind in ("PDI", "PDF"):
+            _close(stack, overflow, is_isolate=kind == "PDI")
         level, override, _ = stack[-1]
         levels.append(level)
         types[index] = "BN" if kind in (*_EMBEDDINGS, "PDF", "BN") else override or kind
         if kind in _EMBEDDINGS or kind in _ISOLATES:
             odd = _first_strong(classes, closers, index + 1, closers[index]) if kind == "FSI" else kind[0] == "R"
             deeper = (level + 1) | 1 if odd else (level + 2) & ~1
-            isolates += kind in _ISOLATES
-            stack.append((deeper if deeper <= _MAX_DEPTH else level, kind[0] * (kind[2] == "O"), kind in _ISOLATES))
+            if deeper <= _MAX_DEPTH and not overflow:
+                stack.append((deeper, kind[0] * (kind[2] == "O"), kind in _ISOLATES))
+            elif kind in _ISOLATES or not overflow or not overflow[-1]:
+                overflow.append(kind in _ISOLATES)
     return levels
+
+
+def _close(stack: list[tuple[int, str, bool]], overflow: list[bool], *, is_isolate: bool) -> None:
+    if overflow and (overflow[-1] or not is_isolate):
+        if overflow[-1] == is_isolate:
+            overflow.pop()
+    elif not is_isolate:
+        if len(stack) > 1 and not stack[-1][2]:
+            stack.pop()
+    elif any(entry[2] for entry in stack):
+        overflow.clear()
+        while not stack.pop()[2]:
+            pass
 
 
 def _sequences(
@@ -161,17 +177,21 @@ def _brackets(kinds: list[str], characters: list[str], start: str, direction: st
 
 def _bracket_pairs(kinds: list[str], characters: list[str]) -> list[tuple[int, int]]:
     pairs = []
-    opened: list[int] = []
+    opened: list[tuple[int, str]] = []
     for index, character in enumerate(characters):  # BD16
-        if kinds[index] != "ON":
+        if kinds[index] != "ON" or not unicodedata.mirrored(character):
             continue
-        if character in _OPENING.values():
+        character = _SAME_BRACKET.get(character, character)
+        category = unicodedata.category(character)
+        if category == "Ps":
             if len(opened) == 63:
-                break
-            opened.append(index)
-        elif matches := [depth for depth, first in enumerate(opened) if characters[first] == _OPENING.get(character)]:
-            pairs.append((opened[matches[-1]], index))
-            del opened[matches[-1] :]
+                return []
+            opened.append((index, character))
+        elif category == "Pe":
+            wanted = _CROSSED_BRACKETS.get(character) or chr(ord(character) - 1)
+            if matches := [depth for depth, (_, opening) in enumerate(opened) if opening == wanted]:
+                pairs.append((opened[matches[-1]][0], index))
+                del opened[matches[-1] :]
     return sorted(pairs)
 
 

@@ -63,7 +63,7 @@ class Face:
             return character in INVISIBLE
         if not self._coloured or unicodedata.category(character)[0] in "ZC":
             return True
-        return bool(outline(self.shaper, self.shaper.get_nominal_glyph(ord(character))))
+        return bool(outline(self.shaper, [(self.shaper.get_nominal_glyph(ord(character)), 0, 0)]))
 
     @cached_property
     def _coloured(self) -> bool:
@@ -80,7 +80,7 @@ def encoded(owner: Face, glyph: Glyph) -> EncodedGlyph:
     if isinstance(glyph, str):
         nominal = owner.shaper.get_nominal_glyph(ord(glyph))
         glyph = Cluster(glyph, owner.steps(glyph) * STEP, () if glyph.isspace() else ((nominal, 0, 0),))
-    segments = [part for number, x, y in glyph.glyphs for part in cff.moved(outline(owner.shaper, number), x, y)]
+    segments = outline(owner.shaper, glyph.glyphs)
     if glyph.glyphs and not segments and glyph.text[0].isalnum():
         raise MissingGlyphError(glyph.text[0])
     text = glyph.text.encode("utf-16-be").hex().upper().encode()

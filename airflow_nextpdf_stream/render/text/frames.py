@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.data.direction import Joined
 from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.text.faces import EM, STEP
 from airflow_nextpdf_stream.render.text.styles import Anchor, Line, Style, TextContext, TextRun, anchor_of, word_spacing
@@ -65,7 +66,7 @@ class Frame:
         lines = self._plain(text, context)
         if lines is None:
             lines = []
-            for paragraph in _split(text.rstrip()):
+            for paragraph in _split((text.noted if type(text) is Joined else text).rstrip()):
                 own = self._plain(paragraph, context) if paragraph != text else None
                 lines += own or self._shaped([TextRun(paragraph, self.style)], context)
             if text.isspace():
@@ -77,7 +78,7 @@ class Frame:
     def run_lines(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
         paragraphs: list[list[TextRun]] = [[]]
         for run in runs:
-            for index, text in enumerate(_split(run.text)):
+            for index, text in enumerate(_split(run.text.noted if type(run.text) is Joined else run.text)):
                 if index:
                     paragraphs.append([])
                 paragraphs[-1].append(run._replace(text=text))

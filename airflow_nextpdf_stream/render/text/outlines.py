@@ -1,8 +1,11 @@
 """A glyph's outline as lines and cubic curves. Points are complex numbers here, for the arithmetic."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
-import uharfbuzz as hb
+import pathops
 
 from airflow_nextpdf_stream.render.pdf.cff import Segment
 
@@ -60,15 +63,25 @@ def _joined(
     return a, b
 
 
-_PEN = hb.DrawFuncs()
-_PEN.set_move_to_func(lambda x, y, path: path.move(complex(x, y)))
-_PEN.set_line_to_func(lambda x, y, path: path.line(complex(x, y)))
-_PEN.set_quadratic_to_func(lambda x1, y1, x, y, path: path.quadratic(complex(x1, y1), complex(x, y)))
-_PEN.set_cubic_to_func(lambda x1, y1, x2, y2, x, y, path: path.cubic(complex(x1, y1), complex(x2, y2), complex(x, y)))
-_PEN.set_close_path_func(_Path.close)
+_VERBS: dict[Any, Callable[..., None]] = {
+    pathops.PathVerb.MOVE: _Path.move,
+    pathops.PathVerb.LINE: _Path.line,
+    pathops.PathVerb.QUAD: _Path.quadratic,
+    pathops.PathVerb.CUBIC: _Path.cubic,
+    pathops.PathVerb.CLOSE: _Path.close,
+}
 
 
-def outline(shaper: Any, glyph: int) -> list[Segment]:
+def outline(shaper: Any, glyphs: Iterable[tuple[int, int, int]]) -> list[Segment]:
+    """Of glyphs at their offsets, merged: some printers fill by the even-odd rule, which leaves overlaps white."""
+    drawn = pathops.Path()
+    for glyph, x, y in glyphs:
+        own = pathops.Path()
+        shaper.draw_glyph_with_pen(glyph, own.getPen())
+        drawn.addPath(own.transform(translateX=x, translateY=y))
+    with suppress(pathops.PathOpsError):
+        drawn = pathops.simplify(drawn, keep_starting_points=False)
     path = _Path()
-    shaper.draw_glyph(glyph, _PEN, path)
+    for verb, points in drawn:
+        _VERBS[verb](path, *starmap(complex, points))
     return path.segments

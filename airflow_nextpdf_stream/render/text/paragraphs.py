@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from icu4py.breakers import LineBreaker
 
+from airflow_nextpdf_stream.render.data.direction import FIELD_END, FIELD_START, isolated
 from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.text.bidi import embedding_levels, visual_order
 from airflow_nextpdf_stream.render.text.faces import EM, Glyph
@@ -16,6 +17,11 @@ from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, 
 _BROKEN_AT_ONCE = 2048
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HINTS = (("ko", re.compile("[\uac00-\ud7a3]")), ("ja", re.compile("[\u3041-\u30ff]")))
+_CONTROLS = dict.fromkeys(map(ord, f"{FIELD_START}{FIELD_END}\u202c\u202d\u2066\u2067\u2068\u2069\u200e\u200f"))
+_FIELDS = re.compile(f"{FIELD_START}[^{FIELD_END}]*")
+_MAY_TURN = re.compile(
+    "[\u0590-\u08ff\u200f\u202b\u202e\u2067\ufb1d-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+).search
 _HAN = re.compile("[\u3400-\u9fff]")
 
 
@@ -38,10 +44,12 @@ class _Part(NamedTuple):
 
 def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
     """The lines of one paragraph, and whether it runs from right to left. ``style`` is that around the runs."""
+    base, levels = _levels("".join([run.text for run in runs]), context)
+    if levels:
+        runs = [run._replace(text=run.text.translate(_CONTROLS)) for run in runs]
     text = "".join([run.text for run in runs])
     if surrogate := _SURROGATE.search(text):
         raise MissingGlyphError(surrogate[0])
-    base, levels = embedding_levels(text) or (0, None)
     rows = list(_broken(_words(text, runs, levels, _language(text, context.language)), width * EM))
     justify = style.align == "justify"
     lines = []
@@ -56,6 +64,21 @@ def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: Te
             (width, word_spacing(width - natural, spaces, operators), ()) if spaces else (natural, operators, links)
         )
     return lines, bool(base)
+
+
+def _levels(noted: str, context: TextContext) -> tuple[int, list[int] | None]:
+    """The level of the paragraph, and of each character but those that only steer the direction."""
+    if not _MAY_TURN(noted):
+        return 0, None
+    text = isolated(noted)
+    # A paragraph that has all its words in its fields, as a name or an address has, follows them.
+    only_fields = FIELD_START in noted and not any(map(str.isalpha, _FIELDS.sub("", noted)))
+    base, levels = embedding_levels(text, int(only_fields)) or (0, [0] * len(text))
+    # One with fields in both directions, as an imprint may be, follows its document.
+    if context.right_to_left and not base and FIELD_START in noted:
+        base, levels = embedding_levels(f"\u200f{text}") or (0, [])
+        text = f"\u200f{text}"
+    return base, [level for level, character in zip(levels, text, strict=True) if ord(character) not in _CONTROLS]
 
 
 def _language(text: str, language: str) -> str:

@@ -33,6 +33,7 @@ class TextContext:
 
     language: str
     subsets: Subsets
+    right_to_left: bool
 
 
 def word_spacing(spare: int, spaces: int, operators: bytes) -> bytes:

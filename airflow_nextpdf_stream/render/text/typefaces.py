@@ -138,6 +138,14 @@ class Subsets:
                 fonts[self._name(face, font)] = _embedded(face, CODES[1 : len(further) + 1], further)
         return fonts
 
+    def width(self, name: bytes, codes: bytes) -> int:
+        """Of these codes in the font that the operators call ``name``, in thousandths of its size."""
+        first, _, further = name.partition(b".")
+        face = next(face for face, own in self._names.items() if own == first)
+        numbers = self._numbers.get(face) or _alphabet(face).codes
+        glyphs = {number & 255: glyph for glyph, number in numbers.items() if number >> 8 == int(further or 0)}
+        return sum(int(encoded(face, glyphs[code]).advance) for code in codes)
+
     def _name(self, face: Face, font: int) -> bytes:
         return b"%b.%d" % (self._names[face], font) if font else self._names[face]
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import pypdf
 import pytest
 
+from tests.support.pdf import words
 from tests.support.streams import COMMAND
 from tests.support.webhook import SECRET, webhook_receiver
 
@@ -212,3 +213,18 @@ def test_a_point_before_three_digits_is_in_doubt_in_a_spreadsheet_alone(project)
     project.run("--template", "sum", "--output", "{id}.pdf", source="rows.jsonl")
 
     assert pypdf.PdfReader(project.folder / "out/1.pdf").pages[0].extract_text().strip() == "2.400"
+
+
+def test_a_time_zone_is_the_jobs_else_the_runs_and_only_then_joins_the_key(project):
+    (project.folder / "templates/day.yaml").write_text("body: [text: \"{{ at | date('d') }}\"]")
+    line = {"template": "day", "data": {"at": "2026-07-03T22:30:00Z"}}
+    project.write_jobs(line | {"output": "a.pdf"}, line | {"output": "b.pdf", "timezone": "america/new york"})
+    project.run("--timezone", "Europe/Berlin")
+    assert [words(pdf) for _, pdf in sorted(project.files().items())] == ["4", "3"]
+    assert project.run(status=3)["deadLettered"] == 1
+
+
+def test_a_damaged_id_is_no_output_of_a_whole_job(project):
+    project.write_jobs({"output": "inv-1.23457E+11.pdf"}, {"output": "release-1e5+10.pdf"})
+    project.run(status=3)
+    assert list(project.files()) == ["release-1e5+10.pdf"]

@@ -104,8 +104,3 @@ def test_a_message_neither_quotes_the_password_nor_points_at_it(tmp_path, passwo
         render(tmp_path, "certificate", data={"name": "A", "date": date}, password=password)
     assert f"{quoted} is not a date" in str(caught.value)
     assert "2026-07-03" in str(caught.value)
-
-
-def test_null_lines_are_no_invoice(tmp_path):
-    with pytest.raises(RenderError, match="'lines' is null"):
-        render(tmp_path, "invoice", data={"currency": "EUR", "lines": None})

@@ -139,3 +139,16 @@ def test_a_table_needs_patterns(tmp_path):
     (tmp_path / "rows.csv").write_text(CLEAN)
     with pytest.raises(SourceError, match="set 'template' and 'output'"):
         next(read_source(tmp_path / "rows.csv"))
+
+
+def test_two_stray_quotes_swallow_no_row_in_silence(read):
+    swallowed, last = read('id,item,price\n1,"Big box,5\n2,Bolt,6\n3,Screen 24",7\n4,Cap,9\n', "{id}.pdf")
+    assert swallowed.where.endswith("line 2")
+    assert "3 lines that each look like a whole row" in swallowed.content.reason
+    assert last.content.output == "4.pdf"
+
+
+def test_an_id_is_as_its_author_typed_it_or_refused(read):
+    whole, damaged, german = read("id;name\n1001.0;A\n1.23457E+11;B\n1,23457E+11;C\n", "{id}.pdf")
+    assert whole.content.output == "1001.pdf"
+    assert all("'id', which 'output' needs, is a number that has lost" in it.content.reason for it in (damaged, german))

@@ -176,3 +176,23 @@ def test_an_iterable_that_raises_has_broken_off():
 def test_what_is_no_source_is_refused(source):
     with pytest.raises(SettingsError):
         next(read_source(source))
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(1001.0, "1001"), (Decimal("1001.00"), "1001.00"), ("1.0", "1.0"), (1.5, "1.5")]
+)
+def test_a_whole_float_has_no_fraction_in_a_pattern(value, text):
+    made = job({"n": value}, output="{n}.pdf", password="{n}")
+    assert (made.output, made.password) == (f"{text}.pdf", text)
+
+
+@pytest.mark.parametrize("value", [1.2345678901234568e17, float(2**53 + 2), Decimal("1.23457E+11")])
+def test_a_float_that_has_lost_digits_is_no_id(value):
+    assert "has lost digits" in job({"n": value}, output="{n}.pdf").reason
+
+
+@pytest.mark.parametrize("setting", ["password", "idempotency_key"])
+@pytest.mark.parametrize("text", ["pw", "PW", "user.pin"])
+def test_a_columns_name_without_its_braces_is_refused(setting, text):
+    with pytest.raises(SettingsError, match=f"'{setting}' is the name of a column.* in braces"):
+        job({"pw": None, "user": {"pin": 1}}, **{setting: text})

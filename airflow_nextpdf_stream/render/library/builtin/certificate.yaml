@@ -15,9 +15,12 @@ page:
   letterhead: "{{ letterhead | default }}"
 
 styles:
-  default: {size: 13, color: "#1f2933", align: center}
-  muted: {color: "#5f6b7a"}
-  caption: {size: 9.5, color: "#5f6b7a"}
+  default: {size: 13, align: center}
+  muted: {color: "#666666"}
+  caption: {size: 9.5, color: "#666666"}
+
+set:
+  signed: signer is given or signerTitle is given or signature is given
 
 body:
   - if: not letterhead
@@ -41,12 +44,12 @@ body:
     valign: middle
     shrink: 0.3
     box:
-      - {text: "{{ name }}", size: 34}
+      - {text: "{{ name | required }}", size: 34}
   - columns: [{space: 0}, {rule: "1 #b8924a", width: 130mm}, {space: 0}]
   - height: 47mm
     padding: [6mm, 15mm, 0, 15mm]
     box:
-      - if: course
+      - if: course is given
         box:
           - {text: "{{ labels.for_completing }}", style: muted, below: 3}
           - {text: "{{ course }}", size: 20, bold: true, color: "#1d3f6e", below: 5}
@@ -63,17 +66,17 @@ body:
               - {text: "{{ date | date('long') }}", size: 12}
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ labels.date }}", style: caption}
-          - {space: 0, if: not date and (signer or signerTitle or signature)}
+          - {space: 0, if: not date and signed}
           - box:
               - {qr: "{{ url | default }}", width: 22mm, below: 7}
-              - {text: "{{ labels.number }} {{ number }}", if: number, style: caption}
-          - if: signer or signerTitle or signature
+              - {text: "{{ labels.number }} {{ number }}", if: number is given, style: caption}
+          - if: signed
             box:
               - {image: "{{ signature | default }}", width: 55mm, height: 15mm}
               - {text: "{{ signer | default }}", size: 12}
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ signerTitle | default(labels.signature) }}", style: caption}
-          - {space: 0, if: date and not (signer or signerTitle or signature)}
+          - {space: 0, if: date and not signed}
 
 # The first language is used for any that is not here. The data's `labels` replace these one by one.
 labels:
@@ -104,4 +107,32 @@ labels:
     for_completing: por haber completado con éxito
     date: Fecha
     signature: Firma
+    number: N.º
+  it:
+    certificate: Attestato
+    presented_to: Conferito a
+    for_completing: per aver completato con successo
+    date: Data
+    signature: Firma
+    number: N.
+  nl:
+    certificate: Certificaat
+    presented_to: Uitgereikt aan
+    for_completing: voor het met succes afronden van
+    date: Datum
+    signature: Handtekening
+    number: Nr.
+  pl:
+    certificate: Certyfikat
+    presented_to: Otrzymuje
+    for_completing: za pomyślne ukończenie
+    date: Data
+    signature: Podpis
+    number: Nr
+  pt:
+    certificate: Certificado
+    presented_to: Atribuído a
+    for_completing: por ter concluído com êxito
+    date: Data
+    signature: Assinatura
     number: N.º

@@ -4,7 +4,7 @@
 # Optional: subject, reference, greeting, closing, signer, signerTitle, signature (an image),
 #           sender.email, sender.phone, logo, letterhead, language, direction, labels
 title: "{{ subject | default(recipient.name) }}"
-author: "{{ sender.name }}"
+author: "{{ sender.name | required }}"
 language: "{{ language | default }}"
 direction: "{{ direction | default }}"
 
@@ -15,8 +15,8 @@ page:
   letterhead: "{{ letterhead | default }}"
 
 styles:
-  default: {size: 10.5, color: "#1f2933", line_height: 1.45}
-  muted: {size: 9.5, color: "#5f6b7a", line_height: 1.35}
+  default: {size: 10.5, line_height: 1.45}
+  muted: {size: 9.5, color: "#666666", line_height: 1.35}
 
 header:
   - {space: 35mm, if: letterhead}
@@ -49,20 +49,20 @@ body:
     height: 27.3mm
     line_height: 1.3
     box:
-      - text: "{{ recipient.name }}"
+      - text: "{{ recipient.name | required }}"
       - text: "{{ recipient.address }}"
 
   - {space: 76mm, if: not letterhead}
   - {space: 47mm, if: letterhead}
   - below: 8mm
     columns:
-      - text: "{{ labels.reference ~ ' ' ~ reference if reference }}"
-      - {text: "{{ date | date('long') }}", width: 60mm, align: end}
+      - text: "{{ labels.reference ~ ' ' ~ reference if reference is given }}"
+      - {text: "{{ date | required | date('long') }}", width: 60mm, align: end}
 
-  - {text: "{{ subject }}", if: subject, size: 12, bold: true, color: "#1d3f6e", below: 6mm}
+  - {text: "{{ subject }}", if: subject is given, size: 12, bold: true, color: "#1d3f6e", below: 6mm}
   - text: "{{ greeting | default(labels.greeting | replace('NAME', recipient.name)) }}"
     below: 8
-  - for: paragraph in body
+  - for: paragraph in body | required
     text: "{{ paragraph }}"
     below: 8
 
@@ -79,7 +79,7 @@ footer:
   - style: muted
     size: 8
     columns:
-      - text: "{{ [sender.email, sender.phone] | select | join(' · ') if not letterhead }}"
+      - text: "{{ [sender.email, sender.phone] | select('given') | join(' · ') if not letterhead }}"
       - {text: "{{ labels.page }} {{ page }} {{ labels.of }} {{ pages }}", if: pages > 1, width: 40mm, align: end}
   - {space: 14mm, if: letterhead}
 
@@ -89,3 +89,7 @@ labels:
   de: {greeting: "Guten Tag NAME,", closing: Mit freundlichen Grüßen, reference: "Unser Zeichen:", page: Seite, of: von}
   fr: {greeting: "Bonjour NAME,", closing: "Cordialement,", reference: "Référence :", page: Page, of: sur}
   es: {greeting: "Buenos días, NAME:", closing: "Atentamente,", reference: "Referencia:", page: Página, of: de}
+  it: {greeting: "Gentile NAME,", closing: "Cordiali saluti,", reference: "Riferimento:", page: Pagina, of: di}
+  nl: {greeting: "Beste NAME,", closing: "Met vriendelijke groet,", reference: "Ons kenmerk:", page: Pagina, of: van}
+  pl: {greeting: "Szanowni Państwo,", closing: Z poważaniem, reference: "Nasz znak:", page: Strona, of: z}
+  pt: {greeting: "Caro(a) NAME,", closing: "Com os melhores cumprimentos,", reference: "Referência:", page: Página, of: de}

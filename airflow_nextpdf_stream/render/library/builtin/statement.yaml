@@ -3,9 +3,10 @@
 # Data:     date, currency, issuer {name, address}, customer {name, address},
 #           entries [{date, description, amount}]; an amount adds to the balance, or lowers it if negative
 # Optional: openingBalance, account, periodStart, periodEnd, dueDate, an entry's reference, notes,
+#           closingBalance and an entry's balance (which are held against ours),
 #           logo, letterhead, language, direction, labels
 title: "{{ labels.statement }} {{ date | date }}"
-author: "{{ issuer.name }}"
+author: "{{ issuer.name | required }}"
 language: "{{ language | default }}"
 direction: "{{ direction | default }}"
 
@@ -16,14 +17,14 @@ page:
   letterhead: "{{ letterhead | default }}"
 
 styles:
-  default: {size: 9.5, color: "#1f2933"}
+  default: {size: 9.5}
   title: {size: 24, bold: true, color: "#1d3f6e", line_height: 1.15}
   name: {size: 11, bold: true}
-  label: {size: 8.5, color: "#5f6b7a"}
-  muted: {color: "#5f6b7a"}
+  label: {size: 8.5, color: "#666666"}
+  muted: {color: "#666666"}
 
 set:
-  ledger: entries | running_balance(currency, openingBalance)
+  ledger: job_data | statement
 
 header:
   - {space: 36mm, if: letterhead}
@@ -44,16 +45,16 @@ body:
   - below: 8mm
     columns:
       - box:
-          - {text: "{{ customer.name }}", style: name}
+          - {text: "{{ customer.name | required }}", style: name}
           - text: "{{ customer.address }}"
       - width: 80mm
         table:
           padding: [1.5, 0]
           columns: [{width: 28mm, style: muted}, {align: end}]
           rows:
-            - if: account
+            - if: account is given
               cells: ["{{ labels.account }}", {text: "{{ account }}", bold: true}]
-            - cells: ["{{ labels.date }}", "{{ date | date }}"]
+            - cells: ["{{ labels.date }}", "{{ date | required | date }}"]
             - if: periodStart or periodEnd
               cells: ["{{ labels.period }}", "{{ periodStart | date }} – {{ periodEnd | default(date) | date }}"]
             - if: dueDate
@@ -81,7 +82,7 @@ body:
       columns:
         - {width: 28mm}
         - {}
-        - {width: 26mm, style: muted, if: ledger.entries | selectattr("reference") | first is defined}
+        - {width: 26mm, style: muted, if: 'ledger.entries | selectattr("reference", "given")'}
         - {width: 28mm, align: end}
         - {width: 30mm, align: end}
       head:
@@ -100,7 +101,7 @@ body:
         - for: entry in ledger.entries
           rule: "0.5 #dde2e8"
           cells:
-            - "{{ entry.date | date }}"
+            - "{{ entry.date | required | date }}"
             - "{{ entry.description }}"
             - "{{ entry.reference | default }}"
             - "{{ entry.amount | money(currency) }}"
@@ -114,7 +115,7 @@ body:
           padding: 6
           cells: [{text: "{{ labels.closing }}", span: 4, align: end}, "{{ ledger.closing | money(currency) }}"]
 
-  - if: notes
+  - if: notes is given
     above: 8mm
     text: "{{ notes }}"
 
@@ -195,5 +196,73 @@ labels:
     amount: Importe
     balance: Saldo
     no_entries: Sin movimientos en este periodo.
+    page: Página
+    of: de
+  it:
+    statement: Estratto conto
+    account: Conto
+    date: Data
+    period: Periodo
+    due_date: Scadenza
+    opening: Saldo iniziale
+    added: Entrate
+    deducted: Uscite
+    closing: Saldo finale
+    description: Descrizione
+    reference: Riferimento
+    amount: Importo
+    balance: Saldo
+    no_entries: Nessun movimento nel periodo.
+    page: Pagina
+    of: di
+  nl:
+    statement: Rekeningoverzicht
+    account: Rekening
+    date: Datum
+    period: Periode
+    due_date: Vervaldatum
+    opening: Beginsaldo
+    added: Bij
+    deducted: Af
+    closing: Eindsaldo
+    description: Omschrijving
+    reference: Kenmerk
+    amount: Bedrag
+    balance: Saldo
+    no_entries: Geen mutaties in deze periode.
+    page: Pagina
+    of: van
+  pl:
+    statement: Wyciąg z konta
+    account: Konto
+    date: Data
+    period: Okres
+    due_date: Termin płatności
+    opening: Saldo początkowe
+    added: Zwiększenia
+    deducted: Zmniejszenia
+    closing: Saldo końcowe
+    description: Opis
+    reference: Numer
+    amount: Kwota
+    balance: Saldo
+    no_entries: Brak operacji w tym okresie.
+    page: Strona
+    of: z
+  pt:
+    statement: Extrato de conta
+    account: Conta
+    date: Data
+    period: Período
+    due_date: Vencimento
+    opening: Saldo inicial
+    added: Entradas
+    deducted: Saídas
+    closing: Saldo final
+    description: Descrição
+    reference: Referência
+    amount: Valor
+    balance: Saldo
+    no_entries: Sem movimentos neste período.
     page: Página
     of: de

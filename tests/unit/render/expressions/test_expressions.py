@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render import expressions
+from tests.support.expressions import printed
 from tests.support.rendering import job
 
-ENVIRONMENT = expressions.environment()
 DATA = {
     "two": "2", "price": "19.90", "null": None, "order": {"items": ["a", "b"], "values": 3}, "plain": {"k": 1},
     " First Name ": "Ada", "CITY": "Bath", "off": "FALSE", "zero": "0.00", "exact": Decimal("1E+3"),
@@ -20,12 +20,12 @@ DATA = {
 
 
 def show(source, locale="", **data):
-    return expressions.render(ENVIRONMENT.from_string(source), job("t", data=DATA | data, locale=locale or None))
+    return printed(source, DATA | data, locale=locale or None)
 
 
-@pytest.mark.parametrize(("word", "printed"), [("No", "due"), (" no ", "due"), ("FALSCH", "due"), ("Noor", "paid")])
-def test_a_spreadsheets_no_is_false(word, printed):
-    assert show("{{ 'paid' if paid else 'due' }}", paid=word) == printed
+@pytest.mark.parametrize(("word", "shown"), [("No", "due"), (" no ", "due"), ("FALSCH", "due"), ("Noor", "paid")])
+def test_a_spreadsheets_no_is_false(word, shown):
+    assert show("{{ 'paid' if paid else 'due' }}", paid=word) == shown
 
 
 @pytest.mark.parametrize("word", ["NO", "N", "f"])
@@ -45,7 +45,7 @@ def test_a_point_before_three_digits_is_a_decimal_point_outside_spreadsheets():
 
 
 @pytest.mark.parametrize(
-    ("expression", "printed"),
+    ("expression", "shown"),
     [
         ("two * price", "39.80"),
         ("two * 3", "6"),
@@ -90,8 +90,8 @@ def test_a_point_before_three_digits_is_a_decimal_point_outside_spreadsheets():
         ("locale", "en-US"),
     ],
 )
-def test_expression(expression, printed):
-    assert show(f"{{{{ {expression} }}}}") == printed
+def test_expression(expression, shown):
+    assert show(f"{{{{ {expression} }}}}") == shown
 
 
 def test_a_loop_over_null_is_empty_and_one_over_text_walks_its_lines():

@@ -45,7 +45,7 @@ def test_inline_html_is_not_a_template(tmp_path):
     ("markup", "message"),
     [
         ("\n{{ customer.name }}", r"a\.html, line 2: .*customer\.name"),
-        ("\n\n{% if %}", r"a\.html line 3: TemplateSyntaxError"),
+        ("\n\n{% if %}", r"a\.html line 3: Expected an expression"),
         ("{% include '../secret.css' %}", "outside the templates folder"),
         ("{{ note }}", r"a\.html: no font has '🦩' \(U\+1F9A9\) in note; add one with --font"),
         ("<svg width=99 height=99><text y=20>{{ note }}</text></svg>", "no font has '🦩'"),

@@ -23,8 +23,16 @@ SAMPLES = {
     for name, text in re.findall(r"## (\w+)\n\n```json\n(.*?)```", MANUAL, re.DOTALL)
 }
 PARTY = {"name": "A", "address": ["B"]}
+LINE = {"description": "Item", "quantity": 1, "price": 1}
 LEAST = {
-    "invoice": {"number": 1, "date": "2026-07-03", "currency": "EUR", "seller": PARTY, "customer": PARTY, "lines": []},
+    "invoice": {
+        "number": 1,
+        "date": "2026-07-03",
+        "currency": "EUR",
+        "seller": PARTY,
+        "customer": PARTY,
+        "lines": [LINE],
+    },
     "statement": {"date": "2026-07-03", "currency": "EUR", "issuer": PARTY, "customer": PARTY, "entries": []},
     "letter": {"date": "2026-07-03", "sender": PARTY, "recipient": PARTY, "body": "Text"},
     "certificate": {"name": "A"},
@@ -60,7 +68,7 @@ def test_a_required_field_is_named(name, field):
 @pytest.mark.parametrize("name", LEAST)
 def test_every_language_has_every_label(name):
     labels = yaml.safe_load((BUILTIN / f"{name}.yaml").read_bytes())["labels"]
-    assert list(labels) == ["en", "de", "fr", "es"]
+    assert list(labels) == ["en", "de", "fr", "es", "it", "nl", "pl", "pt"]
     assert all(texts.keys() == labels["en"].keys() for texts in labels.values())
 
 

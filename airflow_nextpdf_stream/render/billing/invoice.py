@@ -1,0 +1,232 @@
+"""An invoice as one checked value, by the arithmetic of EN 16931. Its page and its XML are both made from that.
+
+Each line is rounded half up to the currency's minor unit, and then tax is rounded once for each category and rate.
+"""
+
+from collections import defaultdict
+from decimal import Decimal, localcontext
+from typing import Any
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.names import folded
+from airflow_nextpdf_stream.core.targets import DAMAGE, DAMAGED_ID
+from airflow_nextpdf_stream.render.billing.parties import read_party
+from airflow_nextpdf_stream.render.billing.taxes import UNTAXED, Treatment, no_rate, taxes_on, treatment_of
+from airflow_nextpdf_stream.render.billing.units import unit_word
+from airflow_nextpdf_stream.render.billing.vocabulary import Record, Till, Vocabulary, optional, records, required
+from airflow_nextpdf_stream.render.data.amounts import EXACT, Number, Priced, to_amount, to_number
+from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.dates import to_date
+from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, field, shown
+from airflow_nextpdf_stream.render.data.printing import to_text
+from airflow_nextpdf_stream.render.data.truth import is_true, spelled_boolean
+
+_TEXTS = (
+    "reference", "buyerReference", "orderReference", "precedingInvoice", "paymentTerms", "taxExemptionReason", "notes",
+)  # fmt: skip
+_DATES = ("dueDate", "serviceDate", "serviceEndDate")
+_INVOICE = Vocabulary(
+    f"number date type currency seller customer lines bank {' '.join((*_TEXTS, *_DATES))} taxRate taxCategory"
+    " pricesIncludeTax discounts charges prepaid rounding subtotal taxTotal total amountDue"
+    " logo letterhead language direction labels paper append",
+    {
+        "tax": "give the rate as `taxRate`, the tax as `taxTotal`, and gross prices with `pricesIncludeTax`",
+        "discount": "give it as one of `discounts`, or as a line's `discount`",
+        "shipping": "give it as one of `charges`",
+        "payment": "give what has been paid as `prepaid`, and the terms as `paymentTerms`",
+        "total": "give it as `subtotal`, `total` or `amountDue`, to be held against ours",
+    },
+)
+_PLAIN_LINE = frozenset(("description", "quantity", "price"))
+_LINE = Vocabulary(
+    "description quantity price unit per discount charge taxRate taxCategory amount currency",
+    {
+        "tax": "give the line's rate as `taxRate`",
+        "discount": "give it as the line's `discount`: an amount, or a percentage such as '10%'",
+        "shipping": "give it as the line's `charge`, or as one of `charges`",
+        "payment": "give what has been paid as the invoice's `prepaid`",
+        "total": "give it as the line's `amount`, to be held against ours",
+    },
+)
+_ANY_LINE = Vocabulary("description quantity price taxRate amount")
+_ADJUSTMENT = Vocabulary(
+    "reason amount taxRate taxCategory",
+    {"tax": "give its rate as `taxRate`", **dict.fromkeys(("discount", "shipping", "total"), "give it as `amount`")},
+)
+_TYPES = {
+    **dict.fromkeys(("invoice", "380", "rechnung", "facture", "factura", "fattura", "factuur", "faktura"), "invoice"),
+    **dict.fromkeys(("creditnote", "creditmemo", "credit", "381", "gutschrift", "avoir"), "creditNote"),
+}
+_NO_NUMBER = (type(None), bool)
+_HELD = "check the lines, the tax and whether prices include it; a difference of rounding goes in `rounding`"
+
+
+def read_invoice(data: Record) -> dict[str, Any]:
+    """The filter ``invoice``. Nothing that bears on the amount is ignored, and stated sums are held against ours."""
+    data = _INVOICE.read(data)
+    with localcontext(EXACT):
+        invoice = _heading(data)
+        till = Till(field(data, "currency"))
+        sums = _Sums(till, data, "E" if invoice["taxExemptionReason"] else "Z")
+        lines = sums.lines(field(data, "lines"), _LINE)
+        subtotal, bases = sums.total(), dict(sums.by_treatment)
+        discounts, charges = sums.adjustments(data, "discounts", bases), sums.adjustments(data, "charges", bases)
+        taxes = taxes_on(sums.by_treatment, till, included=invoice["pricesIncludeTax"])
+        tax = sum((each["amount"] for each in taxes), till.zero)
+        net = sums.total() - tax * invoice["pricesIncludeTax"]
+        prepaid, rounding = (till.amount(optional(data, name)) for name in ("prepaid", "rounding"))
+        if prepaid < 0 <= net:
+            raise BadValueError("what has been paid is negative", data["prepaid"], "give it without its minus")
+        total, due = net + tax, net + tax - prepaid + rounding
+        till.hold(data, "subtotal", subtotal, net, advice=_HELD)
+        till.hold(data, "taxTotal", tax, advice=_HELD)
+        till.hold(data, "total", total, total + rounding, advice=_HELD)
+        till.hold(data, "amountDue", due, advice=_HELD)
+    return invoice | {
+        "currency": till.currency,
+        "lines": lines,
+        "subtotal": subtotal,
+        "discounts": discounts,
+        "charges": charges,
+        "net": net,
+        "taxes": taxes,
+        "taxTotal": tax,
+        "total": total,
+        "prepaid": prepaid,
+        "rounding": rounding,
+        "amountDue": due,
+        "mixedRates": len(sums.by_treatment) > 1,
+        "exemptions": [each["category"] for each in taxes if each["category"] in UNTAXED],
+        "lineFields": sums.line_fields,
+    }
+
+
+def invoice_totals(lines: Any, currency: Any, tax_rate: Any = None) -> dict[str, Any]:
+    """The sums of quantities, prices and rates alone, for a template that has fields of its own."""
+    till = Till(currency)
+    with localcontext(EXACT):
+        sums = _Sums(till, {"taxRate": None if isinstance(tax_rate, Absent) else tax_rate}, "Z")
+        priced, subtotal = sums.lines(lines, _ANY_LINE), sums.total()
+        taxes = taxes_on(sums.by_treatment, till, included=False)
+        total = sum((each["amount"] for each in taxes), subtotal)
+    return {"lines": priced, "subtotal": subtotal, "taxes": taxes, "total": total, "mixedRates": len(taxes) > 1}
+
+
+def _heading(data: Record) -> dict[str, Any]:
+    number, kind = to_text(required(data, "number")), optional(data, "type") or "invoice"
+    if DAMAGED_ID.fullmatch(str(data["number"]).strip()):
+        raise RenderError(f"the field 'number' {DAMAGE}")
+    if (known := _TYPES.get(folded(to_text(kind)).replace("-", ""))) is None:
+        raise BadValueError(f"{shown(kind)} is not a type of invoice", kind, "use invoice or creditNote")
+    gross = optional(data, "pricesIncludeTax")
+    if isinstance(gross, str) and gross.strip() not in ("0", "1") and (gross := spelled_boolean(gross)) is None:
+        raise BadValueError("`pricesIncludeTax` is neither true nor false", None, "write it as TRUE or FALSE")
+    return {
+        "number": number,
+        "type": known,
+        "date": to_date(required(data, "date")),
+        "seller": read_party(data, "seller"),
+        "customer": read_party(data, "customer"),
+        "pricesIncludeTax": is_true(gross),
+        **{name: None if (text := optional(data, name)) is None else to_text(text) for name in _TEXTS},
+        **{name: None if (day := optional(data, name)) is None else to_date(day) for name in _DATES},
+    }
+
+
+class _Sums:
+    """Prices lines, discounts and charges, and adds them up by how they are taxed. It works in the exact context."""
+
+    def __init__(self, till: Till, data: Record, zero_category: str) -> None:
+        self._till, self._zero_category = till, zero_category
+        self._default = treatment_of(data, Treatment(), zero_category)
+        self.by_treatment: defaultdict[Treatment, Decimal] = defaultdict(lambda: till.zero)
+        self.line_fields: set[str] = set()
+        """Which of ``unit``, ``per``, ``discount`` and ``charge`` some line has."""
+
+    def total(self) -> Decimal:
+        return sum(self.by_treatment.values(), self._till.zero)
+
+    def lines(self, given: Any, vocabulary: Vocabulary) -> list[dict[str, Any]]:
+        # Null is what SQL gives for an aggregate over no rows. An invoice for nothing would take the real one's key.
+        if not records(given, "lines"):
+            raise RenderError(f"the field 'lines' is {'null' if given is None else 'empty'}; an invoice needs a line")
+        currency, unit, sums, lines = self._till.currency, self._till.unit, self.by_treatment, []
+        for index, line in enumerate(given):
+            plain = type(line) is dict and line.keys() == _PLAIN_LINE  # Most are.
+            if not plain:
+                line = vocabulary.read(line, "lines", index)
+            quantity, price = line.get("quantity"), line.get("price")
+            if type(quantity) in _NO_NUMBER or type(price) in _NO_NUMBER or quantity == "" or price == "":
+                quantity, price = (required(line, name, f"lines[{index}]") for name in ("quantity", "price"))
+            if type(count := to_number(quantity)) is Priced:
+                raise BadValueError(f"the quantity {shown(quantity)} is money", quantity, "check the columns' order")
+            price = to_amount(price, currency)
+            line = {**line, "quantity": count, "price": price}
+            if plain:
+                amount, treatment = (Decimal(count) * price).quantize(unit), self._default
+            else:
+                amount, treatment = self._detailed(line, whole=vocabulary is _LINE)
+            line["amount"], line["taxRate"] = amount, treatment.rate
+            if vocabulary is _LINE:
+                line["taxCategory"] = treatment.category
+            sums[treatment] += amount
+            lines.append(line)
+        if any(treatment.rate is None for treatment in sums) and any(treatment.category for treatment in sums):
+            raise no_rate(f"lines[{[line['taxRate'] for line in lines].index(None)}]")
+        return lines
+
+    def _detailed(self, line: dict[str, Any], *, whole: bool) -> tuple[Decimal, Treatment]:
+        """Its amount and its tax. Of the line as a ``whole``, the other fields are put in their checked form."""
+        till, per = self._till, 1 if not whole or optional(line, "per") is None else to_number(line["per"])
+        if per <= 0:
+            raise BadValueError("`per` is the quantity that the price is for", line["per"], "make it more than zero")
+        amount = base = till.round(Decimal(line["quantity"]) * line["price"] / per)
+        if whole:
+            till.check_currency(line)
+            unit = to_text(optional(line, "unit")).strip() or None
+            line |= {"per": None if per == 1 else per, "givenUnit": unit, "base": base}
+            line["unit"] = unit and unit_word(unit, line["quantity"], conventions().locale)
+            for name, sign in (("discount", -1), ("charge", 1)):
+                change, line[f"{name}Rate"] = self._change(optional(line, name), base, sign)
+                line[name] = change or None
+                amount += sign * change
+            self.line_fields.update(name for name in ("unit", "per", "discount", "charge") if line[name])
+        till.hold(line, "amount", amount, advice="check the line's quantity, price and discount")
+        taxed = line if whole else {"taxRate": line.get("taxRate")}
+        return amount, treatment_of(taxed, self._default, self._zero_category)
+
+    def _change(self, value: Any, base: Decimal, sign: int) -> tuple[Decimal, Number | None]:
+        """The amount of a discount or a charge, and its rate if it is a percentage."""
+        rate = to_number(value) if isinstance(value, str) and "%" in value else None
+        amount = self._till.amount(value) if rate is None else self._till.round(base * rate)
+        if sign < 0 and (not 0 <= rate <= 1 if rate is not None else amount < 0 <= base):
+            problem = f"the discount {shown(value)} is negative or over 100%"
+            raise BadValueError(problem, value, "give what is taken off, without a minus")
+        return amount, rate
+
+    def adjustments(self, data: Record, name: str, bases: dict[Treatment, Decimal]) -> list[dict[str, Any]]:
+        """The ``discounts`` or ``charges``. A percentage is of the lines at its rate or, with none, at each rate."""
+        sign, adjustments = -1 if name == "discounts" else 1, []
+        for index, given in enumerate(records(optional(data, name), name)):
+            entry, place = _ADJUSTMENT.read(given, name, index), f"{name}[{index}]"
+            value = required(entry, "amount", place)
+            for treatment in self._treatments(entry, bases, place):
+                base = bases.get(treatment, sum(bases.values(), self._till.zero))
+                amount, rate = self._change(value, base, sign)
+                self.by_treatment[treatment] += sign * amount
+                details = {"amount": amount, "rate": rate, "base": base, "reason": optional(entry, "reason")}
+                adjustments.append({**entry, **details, "taxCategory": treatment.category, "taxRate": treatment.rate})
+        return adjustments
+
+    def _treatments(self, entry: Record, bases: dict[Treatment, Decimal], place: str) -> list[Treatment]:
+        if optional(entry, "taxRate") is None and optional(entry, "taxCategory") is None:
+            if len(bases) == 1 or "%" in to_text(entry["amount"]):
+                return list(bases)
+            if self._default.rate is None:
+                raise no_rate(place)
+        own = treatment_of(entry, self._default, self._zero_category)
+        if own.rate is None:
+            raise no_rate(place)
+        if Treatment() in bases:
+            raise no_rate("lines[0]")
+        return [own]

@@ -1,0 +1,59 @@
+"""A statement's balances."""
+
+from decimal import localcontext
+from typing import Any
+
+from airflow_nextpdf_stream.render.billing.vocabulary import Record, Till, Vocabulary, optional, records, required
+from airflow_nextpdf_stream.render.data.amounts import EXACT
+from airflow_nextpdf_stream.render.data.fields import Absent, field
+
+_AS_AN_ENTRY = "give it as one of `entries`"
+_IN_THE_AMOUNT = "include it in the entry's `amount`, which is negative if it lowers the balance"
+_STATEMENT = Vocabulary(
+    "date currency issuer customer entries openingBalance closingBalance account periodStart periodEnd dueDate notes"
+    " logo letterhead language direction labels paper append",
+    {
+        **dict.fromkeys(("tax", "discount", "shipping", "payment"), _AS_AN_ENTRY),
+        "total": "give it as `openingBalance` or `closingBalance`",
+    },
+)
+_ENTRY_FIELDS = "date description reference amount balance currency"
+_ENTRY = Vocabulary(
+    _ENTRY_FIELDS,
+    {
+        **dict.fromkeys(("tax", "discount", "shipping", "payment"), _IN_THE_AMOUNT),
+        "total": "give it as the entry's `amount` or `balance`",
+    },
+)
+_ANY_ENTRY = Vocabulary(_ENTRY_FIELDS)
+_ADVICE = "check `openingBalance`, and that no entry is missing"
+
+
+def read_statement(data: Record) -> dict[str, Any]:
+    """The filter ``statement``: the balances of a statement of which no amount is ignored."""
+    data = _STATEMENT.read(data)
+    till = Till(field(data, "currency"))
+    balances = _balances(field(data, "entries"), till, optional(data, "openingBalance"), _ENTRY)
+    till.hold(data, "closingBalance", balances["closing"], advice=_ADVICE)
+    return balances
+
+
+def running_balance(entries: Any, currency: Any, opening: Any = None) -> dict[str, Any]:
+    """The same for a template that has fields of its own."""
+    return _balances(entries, Till(currency), None if isinstance(opening, Absent) else opening or None, _ANY_ENTRY)
+
+
+def _balances(entries: Any, till: Till, opening: Any, vocabulary: Vocabulary) -> dict[str, Any]:
+    balance = start = till.amount(opening)
+    added = deducted = till.zero
+    rows = []
+    with localcontext(EXACT):
+        for index, given in enumerate(records(entries, "entries")):
+            entry = vocabulary.read(given, "entries", index)
+            amount = till.amount(required(entry, "amount", f"entries[{index}]"))
+            balance += amount
+            added, deducted = (added, deducted + amount) if amount < 0 else (added + amount, deducted)
+            till.check_currency(entry)
+            till.hold(entry, "balance", balance, advice=_ADVICE)
+            rows.append({**entry, "amount": amount, "balance": balance})
+    return {"entries": rows, "opening": start, "added": added, "deducted": deducted, "closing": balance}

@@ -1,0 +1,80 @@
+"""An invoice's tax categories and rates, and the tax on each."""
+
+from decimal import Decimal
+from typing import Any, NamedTuple, TypedDict
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.billing.vocabulary import Record, Till, optional
+from airflow_nextpdf_stream.render.data.amounts import Number, to_number
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.data.printing import to_text
+
+TAXED = ("S", "L", "M")
+"""The standard rates, and those of the Canary Islands and of Ceuta and Melilla."""
+UNTAXED = ("Z", "E", "AE", "K", "G", "O")
+"""Zero-rated, exempt, reverse charge, within the EU, export, and outside the scope of the tax."""
+
+
+class Treatment(NamedTuple):
+    """How something is taxed. Both are None on an invoice that says nothing of tax."""
+
+    category: str | None = None
+    rate: Number | None = None
+
+
+class Tax(TypedDict):
+    category: str
+    rate: Number
+    base: Decimal
+    amount: Decimal
+
+
+def treatment_of(record: Record, default: Treatment, zero_category: str) -> Treatment:
+    """By the record's ``taxCategory`` and ``taxRate``. ``zero_category`` is that of a rate of 0 with none."""
+    named, rate = optional(record, "taxCategory"), _rate(optional(record, "taxRate"))
+    if named is None:
+        if rate is None or rate == default.rate:
+            return default
+        return Treatment((default.category if default.category in TAXED else "S") if rate else zero_category, rate)
+    category = to_text(named).strip().upper()
+    if category not in (*TAXED, *UNTAXED):
+        raise BadValueError(f"{shown(named)} is not a tax category", named, f"use S, {', '.join(UNTAXED)}")
+    if category in UNTAXED:
+        if rate:
+            raise BadValueError(f"the category {category} has no tax, but a rate is given", record["taxRate"], "use S")
+        return Treatment(category, 0)
+    rate = default.rate if rate is None else rate
+    if rate == 0 and category == "S":
+        raise BadValueError("the category S needs a `taxRate` above zero", named, "for no tax, use Z or E")
+    return Treatment(category, rate)
+
+
+def _rate(value: Any) -> Number | None:
+    if value is None:
+        return None
+    rate = to_number(value)
+    if not 0 <= rate < 1:
+        raise BadValueError(f"the tax rate {shown(value)} is not a fraction", value, "write 19% as 0.19 or '19%'")
+    return rate
+
+
+def taxes_on(sums: dict[Treatment, Decimal], till: Till, *, included: bool) -> list[Tax]:
+    """Rounded once for each category and rate. Tax that is ``included`` is what is left of a sum without its net."""
+    taxes = []
+    for (category, rate), amount in sorted(sums.items(), key=lambda item: (item[0].rate or 0, item[0].category or "")):
+        if category is not None:
+            assert rate is not None
+            base = till.round(amount / (1 + rate)) if included else amount
+            taxes.append(
+                Tax(
+                    category=category,
+                    rate=rate,
+                    base=base,
+                    amount=amount - base if included else till.round(base * rate),
+                )
+            )
+    return taxes
+
+
+def no_rate(place: str) -> RenderError:
+    return RenderError(f"{place} has no `taxRate`, beside amounts that have one; give it one, or 0 if it is not taxed")

@@ -1,0 +1,105 @@
+"""Writing dates as a locale does, or by a pattern.
+
+People know patterns from spreadsheets and JavaScript, where ``YYYY`` is the year and ``DD`` the day. To CLDR those are
+the year of the week and the day of the year. So a pattern is first put into CLDR's letters.
+"""
+
+import re
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.dates import to_moment
+from airflow_nextpdf_stream.render.data.fields import BadValueError
+from airflow_nextpdf_stream.render.data.locales import cldr
+
+_STYLES = ("short", "medium", "long", "full")
+_TOKEN = re.compile(r"'[^']*'|(?i:AM/PM)|([A-Za-z])\1*|[^A-Za-z']+|'")
+_SPELLINGS = {"am/pm": "a", "AM/PM": "a", "A": "a", "tt": "a", "D": "d", "DD": "dd", "T": "'T'"}
+_WEEKDAYS = {"ddd": "EEE", "dddd": "EEEE", "DDDD": "EEEE"}
+_FIELDS = {
+    "era": "G{1,5}", "year": "y{1,4}|Y{1,4}", "quarter": "Q{1,4}|q{1,4}", "month": "M{1,5}|L{1,5}", "week": "ww?",
+    "day": "dd?", "weekday": "E{1,6}|e{3,6}|c{3,6}", "half": "a{1,5}|B{1,5}", "hour": "HH?|hh?|KK?|kk?",
+    "minute": "mm?", "second": "ss?", "fraction": "S{1,6}", "zone": "z{1,4}|Z{1,5}|x{1,5}|X{1,5}|OOOO|VV",
+}  # fmt: skip
+_OF_THE_CLOCK = {"half", "hour", "minute", "second", "fraction", "zone"}
+
+
+def write_date(value: Any, style: str = "medium") -> str:
+    """A date in one of the locale's styles (short, medium, long, full) or by a pattern (``MMMM y``)."""
+    if value is None:
+        return ""
+    moment, (pattern, fields) = to_moment(value), date_pattern(style)
+    if not isinstance(moment, datetime):
+        if fields & _OF_THE_CLOCK:
+            raise BadValueError(
+                f"a date has no time of day for {style!r}", value, "give it one, or print the day alone"
+            )
+        return _day(moment, pattern, conventions().locale)
+    if not fields & _OF_THE_CLOCK:
+        return _day(moment.date(), pattern, conventions().locale)
+    if "zone" in fields and not moment.tzinfo:
+        raise BadValueError(f"a time has no zone for {style!r}", value, "give it an offset, or set `timezone`")
+    from babel.dates import format_datetime
+
+    return format_datetime(moment, pattern, locale=cldr(conventions().locale))
+
+
+@lru_cache(maxsize=4096)
+def _day(day: date, pattern: str, locale: str) -> str:
+    from babel.dates import format_date
+
+    return format_date(day, pattern, cldr(locale))
+
+
+@lru_cache(maxsize=256)
+def date_pattern(style: object) -> tuple[str, frozenset[str]]:
+    """A style's name or a CLDR pattern, and the fields that it prints. One whose meaning is in doubt is an error."""
+    if not isinstance(style, str) or "%" in style:
+        raise _unclear(style, "is not a date style")
+    if style.lower() in _STYLES:
+        return style.lower(), frozenset()
+    tokens = _as_cldr([found[0] for found in _TOKEN.finditer(style)])
+    fields: list[str] = []
+    for token in filter(_is_letters, tokens):
+        field = next((field for field, letters in _FIELDS.items() if re.fullmatch(letters, token)), None)
+        if field is None or field in fields:
+            raise _unclear(style, f"has {token!r}, which " + (f"is a second {field}" if field else "means nothing"))
+        fields.append(field)
+    if not fields or "'" in tokens or ("half" in fields and "hour" not in fields):
+        raise _unclear(style, "is not a date style")
+    return "".join(tokens), frozenset(fields)
+
+
+def _as_cldr(tokens: list[str]) -> list[str]:
+    tokens = [_SPELLINGS.get(token) or _WEEKDAYS.get(token, token) for token in tokens]
+    letters = "".join(token[0] for token in filter(_is_letters, tokens))
+    place = 0
+    for index, token in enumerate(tokens):
+        if not _is_letters(token):
+            continue
+        before, after = letters[place - 1 : place], letters[place + 1 : place + 2]
+        colon = ":" in tokens[index - 1 : index] + tokens[index + 1 : index + 2]
+        place += 1
+        letter = token[0]
+        if letter in "Yy":  # Beside a week's number alone, the year is that of the week.
+            letter = "Y" if "w" in letters and set(letters).isdisjoint("dML") else "y"
+        elif letter in "Mm":  # As in a spreadsheet: minutes after the hour or before the seconds, and else the month.
+            letter = "m" if len(token) <= 2 and (before in list("HhKk") or after in list("Ss")) else "M"
+            letter = "M" if token[0] == "M" and not colon and after not in list("Ss") else letter
+        elif letter in "Hh":
+            letter = "h" if {"a", "B"} & set(letters) else "H"
+        elif letter == "S" and "s" not in letters and before in list("Mm"):
+            letter = "s"
+        tokens[index] = letter * len(token)
+    return tokens
+
+
+def _is_letters(token: str) -> bool:
+    return token.isascii() and token.isalpha()
+
+
+def _unclear(style: object, problem: str) -> BadValueError:
+    advice = f"use {', '.join(_STYLES)} or a pattern like 'dd.MM.y HH:mm', with any words in single quotes"
+    return BadValueError(f"{str(style)[:60]!r} {problem}", None, advice)

@@ -1,0 +1,94 @@
+"""Writing numbers as a locale does."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from babel import numbers
+
+from airflow_nextpdf_stream.render.data.amounts import EXACT, Number, rounded, separators, to_amount, to_number, whole
+from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.currencies import currency_code, minor_unit
+from airflow_nextpdf_stream.render.data.locales import cldr
+
+_ENDLESS_DECIMALS = 6
+_quantize = EXACT.quantize
+
+
+@lru_cache(maxsize=1024)
+def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[Number], str]:
+    """Writes a number with the decimals that it has. Babel is asked once: each call to it costs ten of these."""
+    data = cldr(locale)
+    patterns = {"number": data.decimal_formats, "percent": data.percent_formats}
+    pattern = data.currency_formats["standard"] if style == "money" else patterns[style][None]
+    symbol = numbers.get_currency_symbol(currency_code(currency), data) if style == "money" else ""
+    minus = numbers.get_minus_sign_symbol(data)
+    decimal, group = separators(locale)
+    if style == "money":
+        symbols = data.number_symbols["latn"]
+        decimal, group = symbols.get("currencyDecimal", decimal), symbols.get("currencyGroup", group)
+
+    def affixes(negative: bool) -> tuple[str, str]:
+        before, after = (part[negative].replace("-", minus) for part in (pattern.prefix, pattern.suffix))
+        # CLDR's currency spacing: "CHF 5.00", but "$5.00".
+        before += "\u00a0" * (before.endswith("¤") and symbol[-1].isalpha())
+        after = "\u00a0" * (after.startswith("¤") and symbol[0].isalpha()) + after
+        return before.replace("¤", symbol), after.replace("¤", symbol)
+
+    (before, after), (minus_before, minus_after) = affixes(False), affixes(True)
+    groups = re.compile(rf"\B(?=(?:\d{{{2 if pattern.grouping == (3, 2) else 3}}})+$)").sub
+
+    def write(number: Number) -> str:
+        digits = str(number)
+        if "E" in digits:
+            digits = format(number, "f")
+        units, point, fraction = digits.lstrip("-").partition(".")
+        if len(units) > 3:
+            head = units[:-3]
+            units = f"{groups(group, head) if len(head) > 2 else head}{group}{units[-3:]}"
+        if digits[0] == "-" and number:
+            return f"{minus_before}{units}{point and decimal}{fraction}{minus_after}"
+        return f"{before}{units}{point and decimal}{fraction}{after}"
+
+    return write
+
+
+def money(value: Any, currency: str, exact: bool = False) -> str:
+    """An amount in the currency's minor unit. ``exact`` keeps further decimals, as a unit price needs."""
+    if value is None:
+        return ""
+    if type(currency) is not str:
+        currency = currency_code(currency)
+    number = to_amount(value, currency)
+    amount = _quantize(number, minor_unit(currency))
+    return _writer(conventions().locale, "money", currency)(
+        EXACT.normalize(number) if exact and amount != number else amount
+    )
+
+
+def number(value: Any, decimals: int | None = None) -> str:
+    """A number with exactly ``decimals`` decimals, or with as many as it needs."""
+    if type(value) is int and decimals is None and 0 <= value < 1000:  # Most quantities, and alike in every locale.
+        return str(value)
+    return "" if value is None else _writer(conventions().locale, "number")(_with_decimals(value, decimals))
+
+
+def percent(value: Any, decimals: int | None = None) -> str:
+    """0.19 as 19%."""
+    if value is None:
+        return ""
+    return _writer(conventions().locale, "percent")(_with_decimals(EXACT.multiply(to_number(value), 100), decimals))
+
+
+def _with_decimals(value: Any, decimals: int | None) -> Number:
+    if decimals is not None:
+        return rounded(value, whole(decimals))
+    exact = to_number(value)
+    if isinstance(exact, int):
+        return exact
+    _, digits, exponent = exact.as_tuple()
+    # A third, as a float or a division has it: the fraction has no end, and was cut off where the digits ran out.
+    if len(digits) in (16, 17, 28) and int(exponent) <= -12:
+        exact = rounded(exact, _ENDLESS_DECIMALS - min(exact.adjusted() + 1, 0))
+    return EXACT.normalize(exact)

@@ -1,0 +1,39 @@
+"""What counts as true in job data, where a spreadsheet's ``FALSE`` arrives as text."""
+
+import re
+from typing import Any
+
+from airflow_nextpdf_stream.render.data.amounts import looks_like_number
+from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
+
+# In capitals: as Excel saves them in German, French, Spanish, Italian, Portuguese and Dutch.
+# "t" and "f" are PostgreSQL's.
+_TRUE = re.compile(r"\s*(?:(?i:true|yes|ja)|WAHR|VRAI|VERDADE(?:I?RO)|VERO|WAAR|(?P<unclear>[Yyt]))\s*").fullmatch
+_FALSE = re.compile(r"\s*(?:(?i:false|nein)|FALSCH|FAUX|FALSO|ONWAAR|[Nn]o|(?P<unclear>NO|[Nnf]))\s*").fullmatch
+_NOT_ZERO = re.compile(r"[^\D0]|^\D*$").search
+
+
+def is_true(value: Any) -> bool:
+    """What ``if`` tests. A spreadsheet's ``0``, ``FALSE`` and ``No`` are as false as JSON's ``false``."""
+    if not isinstance(value, str):
+        return bool(value)
+    if len(value) >= 40:
+        return True
+    false = _FALSE(value)
+    if false and false["unclear"]:  # Also Norway, a compass point or an initial.
+        advice = "write it as FALSE, or have the template compare it, as in `paid == 'Y'` or `country is given`"
+        raise BadValueError(f"{shown(value)} could mean no or be a text", value, advice)
+    return not (false or _is_zero(value))
+
+
+def _is_zero(text: str) -> bool:
+    """Also ``0%`` and ``$0.00``, and nothing at all."""
+    return not text.strip() or (not _NOT_ZERO(text) and looks_like_number(text))
+
+
+def spelled_boolean(text: str, *, surely: bool = False) -> bool | None:
+    """The boolean that a word spells, if any. ``surely`` leaves out those that may be something else, as ``N`` may."""
+    for meaning, spelling in ((True, _TRUE), (False, _FALSE)):
+        if len(text) < 40 and (word := spelling(text)):
+            return None if surely and word["unclear"] else meaning
+    return None

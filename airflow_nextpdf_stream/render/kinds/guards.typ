@@ -1,0 +1,24 @@
+// Runs ahead of a template whose job has long words or right-to-left text. See typst.py.
+
+// Typst lets a word run over the edge of its cell. In a box of its own, a word learns how much room its line has.
+#let kept-inside(word) = context {
+  let hyphenates = text.hyphenate == true or (text.hyphenate == auto and par.justify)
+  if hyphenates and word.text.match(regex("^\\p{L}\\p{Ll}{1,30}$")) != none { return word }
+  box(layout(room => {
+    if measure(word).width <= room.width + 0.5pt { return word }
+    if word.text.match(regex("^\\d+[.,]\\d+$")) != none { panic("an amount is wider than its cell; widen the column") }
+    word.text.clusters().join(sym.zws)
+  }))
+}
+#show: body => if "long-words" not in sys.inputs { body } else {
+  show regex(sys.inputs.long-words): kept-inside
+  body
+}
+
+// Phone numbers, ids and dates stay in their order.
+#show: body => if "sequences" not in sys.inputs { body } else {
+  show regex(sys.inputs.sequences): it => if it.text.match(regex("\\d")) == none { it } else [\u{2066}\u{202d}#it\u{202c}\u{2069}]
+  body
+}
+
+#include sys.inputs.template
