@@ -69,15 +69,23 @@ def open_stream(
 def open_source(
     source: _Source, settings: RunSettings, clients: Clients
 ) -> AbstractContextManager[Iterator[SourceRecord]]:
-    return closing(read_source(source, settings.reading, partial(_bucket_reader, clients=clients)))
+    return closing(read_source(source, settings.reading, partial(_bucket_reader, clients, settings.source_args)))
 
 
 @contextmanager
 def open_verification(
-    state: StateStore, clients: Clients, run_id: str | None = None, repair: bool = False
+    state: StateStore,
+    clients: Clients,
+    run_id: str | None = None,
+    repair: bool = False,
+    upload_args: Mapping[str, Any] | None = None,
 ) -> Iterator[Verification]:
     with ExitStack() as stack:
-        committers = cache(lambda scheme: stack.enter_context(committer_for(scheme, clients)))
+        committers = cache(
+            lambda scheme: stack.enter_context(
+                committer_for(scheme, clients, None if scheme == "file" else upload_args)
+            )
+        )
         yield Verification(state, committers, run_id, repair)
 
 
@@ -114,11 +122,11 @@ def committer_for(
     return ObjectStorageCommitter(LocalObjectStorageClient(), scheme)
 
 
-def _bucket_reader(scheme: str, clients: Clients) -> BucketReader:
+def _bucket_reader(clients: Clients, source_args: Mapping[str, Any] | None, scheme: str) -> BucketReader:
     from airflow_nextpdf_stream.sources.gcs import GcsReader
     from airflow_nextpdf_stream.sources.s3 import S3Reader
 
-    return S3Reader(clients(scheme)) if scheme == "s3" else GcsReader(clients(scheme))
+    return (S3Reader if scheme == "s3" else GcsReader)(clients(scheme), source_args=source_args)
 
 
 def licensed_watermark(watermark: str | None, public_key: str | None = None, token: str | None = None) -> str | None:

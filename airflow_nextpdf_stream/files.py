@@ -9,25 +9,30 @@ import os
 import secrets
 import stat
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from airflow_nextpdf_stream.core.errors import SettingsError
 
 StrPath = str | os.PathLike[str]
 
+OWN_FILE, OWN_FOLDER = 0o660, 0o770
+"""The state's modes. The group keeps what the umask gives it, since tasks and Airflow's UI may be different users."""
+
 NO_HARD_LINKS = frozenset({errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP})
 """What ``link`` answers on a mount that has no atomic create."""
 
 
 @contextmanager
-def staged(folder: StrPath, contents: Sequence[bytes]) -> Iterator[list[str]]:
+def staged(folder: StrPath, contents: Sequence[bytes], mode: int = 0o666) -> Iterator[list[str]]:
     """Durable temporary files with these contents. Those not renamed are removed afterwards."""
     paths = [os.path.join(folder, f".{secrets.token_hex(12)}.tmp") for _ in contents]
     try:
         with ExitStack() as stack:
-            files = [stack.enter_context(open(path, "xb")) for path in paths]
+            files = [stack.enter_context(open(path, "xb", opener=partial(os.open, mode=mode))) for path in paths]
             for file, content in zip(files, contents, strict=True):
                 file.write(content)
                 file.flush()
@@ -49,23 +54,52 @@ def link_if_absent(source: StrPath, target: StrPath) -> bool:
     return True
 
 
-def create_file(path: StrPath, content: bytes) -> bool:
+def create_file(path: StrPath, content: bytes, mode: int = 0o666) -> bool:
     """Create a file whole or not at all. False if the name is taken."""
     folder = os.path.dirname(os.path.abspath(path))
-    with staged(folder, [content]) as [source]:
+    with staged(folder, [content], mode) as [source]:
         created = link_if_absent(source, path)
     sync_paths([folder])
     return created
 
 
-def make_folders(path: StrPath) -> None:
+def make_folders(path: StrPath, mode: int = 0o777) -> None:
     """Create a folder and those above it, durably."""
     path = os.path.abspath(path)
     parent = os.path.dirname(path)
     if not os.path.isdir(parent):
         make_folders(parent)
-    os.makedirs(path, exist_ok=True)
+    os.makedirs(path, mode, exist_ok=True)
     sync_paths([parent])
+
+
+def shut_out_others(*paths: StrPath) -> None:
+    """Take away what rights others have to those of these files that are there and are ours."""
+    for path in paths:
+        with suppress(OSError):
+            if (mode := os.stat(path).st_mode) & stat.S_IRWXO:
+                os.chmod(path, stat.S_IMODE(mode) & ~stat.S_IRWXO)
+
+
+def is_still(path: StrPath, seen: os.stat_result) -> bool:
+    """Whether the name leads to the same file as before. That must be held open, or a new one could get its number."""
+    try:
+        return os.path.samestat(os.stat(path), seen)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+class HeldFolder:
+    """Tells whether a folder has been removed or replaced since it was first seen."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._path = path
+        descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        self._seen = os.fstat(descriptor)
+
+    def is_there(self) -> bool:
+        return is_still(self._path, self._seen)
 
 
 def private_folder(name: str) -> Path:

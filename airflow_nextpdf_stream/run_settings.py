@@ -27,8 +27,19 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
             "For each upload, such as a KMS key.",
             "JSON",
             parse=partial(json_object, name="--upload-args"),
+            is_secret=True,
             in_task="parameter",
             in_preview=False,
+        ),
+    ] = None
+    source_args: Annotated[
+        Mapping[str, Any] | None,
+        Setting(
+            "For each read of a source in a bucket, such as a customer's key or the payer.",
+            "JSON",
+            parse=partial(json_object, name="--source-args"),
+            is_secret=True,
+            in_task="parameter",
         ),
     ] = None
 

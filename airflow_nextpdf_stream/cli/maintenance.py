@@ -24,6 +24,7 @@ from airflow_nextpdf_stream.cli.console import (
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.clock import parse_moment
 from airflow_nextpdf_stream.core.errors import StoppedError
+from airflow_nextpdf_stream.sources.json_rows import json_object
 
 Prefix = Annotated[str, Option(metavar="TEXT", help="Only the runs whose ids start with this.")]
 
@@ -66,6 +67,7 @@ def requeue(
 def verify(
     run_id: RunId = None,
     repair: Annotated[bool, Option("--repair", help="Reopen the jobs of missing objects.")] = False,
+    upload_args: Annotated[str, Option(metavar="JSON", help="The run's, if reading needs a key or a payer.")] = "{}",
     state: State = DEFAULT_STATE,
     as_json: Json = False,
 ) -> None:
@@ -73,7 +75,9 @@ def verify(
     found = 0
     with (
         existing_state(state, run_id) as ledger,
-        assembly.open_verification(ledger, sdk_client, run_id, repair) as check,
+        assembly.open_verification(
+            ledger, sdk_client, run_id, repair, json_object(upload_args, "--upload-args")
+        ) as check,
     ):
         for difference in check:
             found += 1

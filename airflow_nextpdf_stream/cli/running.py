@@ -50,8 +50,13 @@ def run(
 ) -> None:
     """Render a source's jobs and publish each once. Run it again to go on after any failure."""
     destination = assembly.absolute_destination(to)
-    run_id = _default_run_id(source, destination) if run_id is None else run_id
-    settings = _settings(values, run_id=run_id, destination=destination)
+    # Without an id, nobody can be retrying an old run: this is a request for what the source says now.
+    identity: dict[str, Any] = (
+        {"run_id": run_id}
+        if run_id is not None
+        else {"run_id": _default_run_id(source, destination), "take_back_outputs": True}
+    )
+    settings = _settings(values, destination=destination, **identity)
     config = settings.config
     with assembly.start_engine(settings) as engine, open_ledger(state) as ledger:
         with (
@@ -95,7 +100,9 @@ def preview(
         raise typer.Exit(Exit.DIFFERENCES)
     manifest = config.completed(record.content)
     with assembly.start_engine(settings) as engine:
-        [result] = engine.render_batch([RenderRequest(row, manifest, config.watermark, record.from_spreadsheet)])
+        [result] = engine.render_batch(
+            [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, quote_values=True)]
+        )
     if result.error_code:
         complain(f"{result.error_code} {record.where}: {result.error_message}")
         raise typer.Exit(Exit.DIFFERENCES)

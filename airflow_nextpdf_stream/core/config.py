@@ -131,6 +131,8 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
         ),
     ] = None
     """Timestamps with an offset are printed in it. Without any, each is printed in its own."""
+    take_back_outputs: bool = False
+    """A start is a new request, not a retry: ``overwrite`` jobs replace what other runs have published since."""
 
     def __post_init__(self) -> None:
         check_settings(self)

@@ -24,6 +24,7 @@ class Setting(NamedTuple):
     repeated: bool = False
     is_path: bool = False
     """A relative one starts at the working folder for the command, and at the DAG file for the operator."""
+    is_secret: bool = False
     preset: Any = None
     """The default of the command and the operator, if it is not the library's."""
     in_task: Literal["parameter", "templated", "options"] | None = "options"

@@ -63,6 +63,10 @@ class TransientStorageError(StorageError):
     """A storage call may or may not have acted, and is worth another try: a lost reply, throttling, a 5xx."""
 
 
+class DestinationGoneError(StorageError):
+    """The folder that the run has published to was removed or replaced."""
+
+
 class UnsupportedTargetError(SettingsError):
     """The target's scheme is not the committer's."""
 

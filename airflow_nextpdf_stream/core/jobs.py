@@ -15,9 +15,11 @@ from airflow_nextpdf_stream.core.errors import (
     StreamProcessorError,
     UnsafeOutputError,
 )
+from airflow_nextpdf_stream.core.ledger import Output
 from airflow_nextpdf_stream.core.manifest import (
     DEFAULT_LOCALE,
     MAX_METADATA_BYTES,
+    MAX_METADATA_DEPTH,
     InvalidRecord,
     RenderManifest,
     SourceRecord,
@@ -43,6 +45,7 @@ class Job(msgspec.Struct, kw_only=True):
     lane: int
     fingerprint: int
     """Covers this job and all before it in its lane, which includes all before it at its URI."""
+    public_key: str | None = None
     metadata: dict[str, Any] | None = None
     size: int = 0
     failed_at_revision: int | None = None
@@ -62,6 +65,11 @@ class ValidJob(Job, kw_only=True):
     destination: Destination
     target: OutputObjectKey
     uri: str
+    edition: str | None
+
+    def is_done_at(self, output: Output) -> bool:
+        """Whether this is the job's document. With ``overwrite``, an edited template renews a caller's own key too."""
+        return self.is_done_by(output.key) and not (self.overwrite and output.edition not in (None, self.edition))
 
     def is_done_by(self, key: str) -> bool:
         """Whether a document committed under that key is this job's. Without ``overwrite``, any template's will do."""
@@ -115,7 +123,10 @@ class JobReader:
     def _job(self, offset: int, record: SourceRecord) -> Job | None:
         content, where = record.content, record.where
         if isinstance(content, InvalidRecord):
-            return self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
+            refused = self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
+            if refused and content.may_hold_password:
+                refused.public_key = _public_key(content.job_id or "")
+            return refused
         job_id = _printable(content.output if content.job_id is None else str(content.job_id))
         try:
             destination = self._destination or self._bucket_of(content.output)
@@ -127,8 +138,8 @@ class JobReader:
         except JobError as error:
             key = content.idempotency_key or hashlib.sha256(ascii(content.output).encode()).hexdigest()
             return self._refused(offset, where, job_id, key, error, content.metadata)
-        content = self._config.completed(content)
         try:
+            content = self._config.completed(content)
             work = self._work(uri, content)
         except RenderManifestError as error:
             key = content.idempotency_key or hashlib.sha256(uri.encode()).hexdigest()
@@ -136,7 +147,9 @@ class JobReader:
 
         overwrite = bool(content.overwrite)
         derived = hashlib.sha256(work).hexdigest()
-        if overwrite and (files := self._template_fingerprint(content)):
+        named = content.idempotency_key is not None
+        files = self._template_fingerprint(content) if overwrite or named else ""
+        if overwrite and files:
             derived = derived[:_WORK_DIGITS] + hashlib.sha256(files.encode()).hexdigest()[_WORK_DIGITS:]
         return ValidJob(
             offset=offset,
@@ -145,6 +158,8 @@ class JobReader:
             key=content.idempotency_key or derived,
             lane=lane,
             fingerprint=self._chain(lane, f"{offset} {derived} {overwrite} {content.idempotency_key or ''}"),
+            public_key=_public_key(uri) if content.password and not named else None,
+            edition=hashlib.sha256(files.encode()).hexdigest()[:16] if named else None,
             metadata=content.metadata,
             manifest=content,
             from_spreadsheet=record.from_spreadsheet,
@@ -174,7 +189,7 @@ class JobReader:
             key=key,
             lane=lane,
             fingerprint=self._chain(lane, f"{offset} {key} {error.spec_code}"),
-            metadata=metadata,
+            metadata=None if _deeper_than([metadata], min(self._config.max_depth, MAX_METADATA_DEPTH)) else metadata,
             error=error.with_traceback(None),
         )
 
@@ -202,6 +217,8 @@ class JobReader:
         unsure = [manifest.metadata] if shallow else [manifest.metadata, manifest.data]
         if any(unsure) and _deeper_than(unsure, config.max_depth):
             raise RenderManifestError(f"the job is nested deeper than {config.max_depth} levels; raise max_depth")
+        if manifest.metadata and _deeper_than([manifest.metadata], MAX_METADATA_DEPTH):
+            raise RenderManifestError(f"'metadata' is nested deeper than {MAX_METADATA_DEPTH} levels; flatten it")
         return work
 
     def _chain(self, lane: int, identity: str) -> int:
@@ -221,6 +238,11 @@ def _deeper_than(value: list[Any], limit: int) -> bool:
         if not level:
             return False
     return True
+
+
+def _public_key(place: str) -> str:
+    """A digest of the work would let a reader test guesses at its password, which is often in the data too."""
+    return hashlib.sha256(f"with a password: {place}".encode(errors="replace")).hexdigest()
 
 
 def _printable(label: str) -> str:

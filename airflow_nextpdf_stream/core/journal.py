@@ -44,7 +44,10 @@ class Journal:
         self._clock = clock
         self._emit = emit
         self._unsaved: list[Outcome] = []
-        self._destination = Destination.parse(config.destination).uri if config.destination else f"{committer.scheme}:"
+        destination = Destination.parse(config.destination) if config.destination else None
+        self._destination = destination.uri if destination else f"{committer.scheme}:"
+        self._watch = committer.watch(destination) if destination else lambda: None
+        self._has_published = False
 
     def begin(self) -> None:
         """Fence the earlier writer, then record whatever was published and not recorded."""
@@ -52,6 +55,8 @@ class Journal:
         self.settle([intent for intent in self._state.intents() if self._concerns(intent)])
 
     def intend(self, intents: Sequence[Outcome]) -> None:
+        self._has_published = True
+        self._check_destination()
         self._state.intend(self._writer, intents, self._now())
 
     def add(self, outcome: Outcome) -> None:
@@ -70,6 +75,7 @@ class Journal:
             return
         # Taken first, so that a barrier that fails is not tried again: its commits still have their intents.
         outcomes, self._unsaved = self._unsaved, []
+        self._check_destination()
         progress = self._progress(outcomes[-1].offset)
         recorded = self._state.barrier(
             self._writer, outcomes, progress, self._config.emit_skipped_completions, self._now()
@@ -82,6 +88,7 @@ class Journal:
         self.counts[JobTerminalStatus.SKIPPED] += len(recorded.duplicates) + len(lost)
 
     def finish(self, last_offset: int) -> None:
+        self._check_destination()
         self._state.finish(self._writer, self._progress(last_offset), self._now())
         self.checkpoint = last_offset
 
@@ -112,6 +119,10 @@ class Journal:
             self._state.set_missing(back, False)
             outputs |= {output.uri: output._replace(missing=False) for output in back}
         return outputs
+
+    def _check_destination(self) -> None:
+        if self._has_published:
+            self._watch()
 
     def _landed(self, intents: Sequence[Outcome]) -> list[Outcome]:
         digests = self._committer.sha_of_all([OutputObjectKey.from_uri(intent.document.uri) for intent in intents])

@@ -28,6 +28,10 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     fingerprint: int
     job_id: str | None
     key: str
+    public_key: str | None = None
+    """Stands for a key that was made from a password, in everything that others read."""
+    edition: str | None = None
+    """For a caller's own key, which says nothing of the template: a digest of the template's files."""
     named: bool = False
     """The key is the caller's own, so it does not depend on the output."""
     overwrite: str | None = None
@@ -48,11 +52,11 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def event(self, occurred_at: str) -> JobTerminalEvent:
         revision = self.receipt.revision if self.receipt else 1
         return JobTerminalEvent(
-            event_id=event_id(self.run_id, self.offset, self.key, self.status, revision),
+            event_id=event_id(self.run_id, self.offset, self.public_key or self.key, self.status, revision),
             run_id=self.run_id,
             source_offset=self.offset,
             job_id=self.job_id,
-            idempotency_key=self.key,
+            idempotency_key=self.public_key or self.key,
             status=self.status,
             error_code=self.error_code,
             error_message=self.error_message,
@@ -80,6 +84,8 @@ class Output(NamedTuple):
     offset: int
     missing: bool
     """``verify`` found the object gone and reopened its job."""
+    edition: str | None = None
+    """Unknown for a document of release 0.1."""
 
     def holds(self, sha256: str) -> bool:
         return self.sha256 == sha256 and not self.missing

@@ -14,9 +14,13 @@ DEFAULT_LOCALE = "en-US"
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_METADATA_BYTES = 16 * 2**10
+MAX_METADATA_DEPTH = 100
+"""Whatever ``max_depth`` is: it is stored and read again, deep inside other calls."""
 MAX_LABEL_BYTES = 512
 
 _LOCALE = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.ASCII | re.IGNORECASE)
+_PASSWORD = re.compile(rb"pass|pw|\\u00", re.IGNORECASE).search
+"""The key may be mistyped, which may be why the record is invalid."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
@@ -51,8 +55,8 @@ class RenderManifest(
             raise RenderManifestError(f"'idempotencyKey' must be 1 to {MAX_LABEL_BYTES} bytes of printable text")
         if self.job_id is not None and len(str(self.job_id)) > MAX_METADATA_BYTES:
             raise RenderManifestError(f"'jobId' is longer than {MAX_METADATA_BYTES} characters")
-        if self.metadata is not None and len(encode_json(self.metadata)) > MAX_METADATA_BYTES:
-            raise RenderManifestError(f"'metadata' is over {MAX_METADATA_BYTES} bytes; put the content in 'data'")
+        if self.metadata is not None:
+            _check_metadata(self.metadata)
         if self.locale is not None:
             normal_locale(self.locale)
         if self.timezone is not None:
@@ -79,16 +83,29 @@ class RenderManifest(
 _decode_manifest = msgspec.json.Decoder(RenderManifest, float_hook=Decimal).decode
 
 
+def _check_metadata(metadata: dict[str, Any]) -> None:
+    try:
+        text = encode_json(metadata)
+        if b"NaN" in text or b"Infinity" in text:
+            msgspec.json.decode(text, type=msgspec.Raw)
+    except (RecursionError, TypeError, ValueError):
+        raise RenderManifestError("'metadata' cannot be written as JSON; keep it small and plain") from None
+    if len(text) > MAX_METADATA_BYTES:
+        raise RenderManifestError(f"'metadata' is over {MAX_METADATA_BYTES} bytes; put the content in 'data'")
+
+
 class InvalidRecord(msgspec.Struct, frozen=True):
     """A record that is not a job. It keeps its offset, and is dead-lettered under the digest of its bytes."""
 
     sha256: str
     reason: str
     job_id: str | None = None
+    may_hold_password: bool = False
+    """Then its digest is not shown."""
 
     @classmethod
     def of(cls, record: bytes, reason: object, job_id: str | None = None) -> Self:
-        return cls(hashlib.sha256(record).hexdigest(), str(reason), job_id)
+        return cls(hashlib.sha256(record).hexdigest(), str(reason), job_id, bool(_PASSWORD(record)))
 
 
 class SourceRecord(msgspec.Struct, frozen=True):

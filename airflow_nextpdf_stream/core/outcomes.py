@@ -28,8 +28,8 @@ class Rules:
         replaced = self._state.replaced(others) if others else set()
         done = {}
         for job, output in taken:
-            if job.is_done_by(output.key) and not output.missing:
-                done[job.offset] = self._committed_earlier(job, output)
+            if job.is_done_at(output) and not output.missing:
+                done[job.offset] = _with_edition(self._committed_earlier(job, output), job, output)
             elif (job.uri, job.key) in replaced or self._overtaken(job, output):
                 done[job.offset] = self.skipped(job)
         return done
@@ -41,9 +41,16 @@ class Rules:
         if result.error_code:
             return self.dead_letter(job, result.error_code, result.error_message, attempts, seen)
         if output and output.holds(rendered.sha256):
-            return self.skipped(job, attempts)
+            return _with_edition(self.skipped(job, attempts), job, output)
         receipt = CommitReceipt(job.uri, rendered.sha256, len(result.pdf), revision=seen + 1)
-        return self._outcome(job, JobTerminalStatus.COMMITTED, attempts=attempts, seen_revision=seen, receipt=receipt)
+        return self._outcome(
+            job,
+            JobTerminalStatus.COMMITTED,
+            attempts=attempts,
+            seen_revision=seen,
+            receipt=receipt,
+            edition=job.edition,
+        )
 
     def skipped(self, job: Job, attempts: int = 0) -> Outcome:
         return self._outcome(job, JobTerminalStatus.SKIPPED, attempts=attempts)
@@ -83,9 +90,17 @@ class Rules:
             fingerprint=job.fingerprint,
             job_id=job.job_id,
             key=job.key,
+            public_key=job.public_key,
             named=isinstance(job, ValidJob) and job.manifest.idempotency_key is not None,
             overwrite=job.uri if isinstance(job, ValidJob) and job.overwrite else None,
             metadata=job.metadata,
             status=status,
             **details,
         )
+
+
+def _with_edition(skip: Outcome, job: ValidJob, output: Output) -> Outcome:
+    """The document stands for this edition of its template too, and is renewed only by a later edit."""
+    if job.overwrite and output.key == job.key and output.edition != job.edition:
+        return replace(skip, edition=job.edition, seen_revision=output.revision)
+    return skip

@@ -1,6 +1,6 @@
 """What the processor needs of the world: an engine, a committer and a state store."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,8 @@ class RenderRequest(msgspec.Struct, frozen=True):
     manifest: RenderManifest
     watermark: str | None = None
     from_spreadsheet: bool = False
+    quote_values: bool = False
+    """Let an error's message quote the data. One that is stored or logged gives only a value's shape."""
 
     @property
     def locale(self) -> str:
@@ -34,12 +36,16 @@ class RenderResult(msgspec.Struct, frozen=True):
     """The watermark that the engine applied. Bytes without the one requested are never committed."""
     error_code: ErrorCode | None = None
     error_message: str = ""
+    put_off_bytes: int = 0
+    """The size of a PDF that is left out, since its batch is over ``max_batch_bytes``. It is asked for again, alone."""
 
 
 class RenderEngine(Protocol):
     """Renders without side effects. Subclass it to inherit the defaults."""
 
     max_batch_size: int = 1024
+    max_batch_bytes: int = 32 * 2**20
+    """Windows are made smaller to keep their PDFs under this."""
     concurrency: int = 1
     """How many ``render_batch`` calls may run at once."""
 
@@ -76,6 +82,9 @@ class Committer(Protocol):
 
     def prepare(self, destination: Destination) -> None:
         """Make sure that this place can create atomically. Cheap after the first call."""
+
+    def watch(self, destination: Destination) -> Callable[[], None]:
+        """A check for one run. It raises ``DestinationGoneError`` if the place is not the one of its first call."""
 
     def commit_all(self, documents: Sequence[CommitRequest]) -> Sequence[CommitReceipt | Exception]:
         """Commit to distinct keys at once. Each document is durable, or has an exception in place of its receipt."""

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from typing import Self
@@ -11,7 +12,12 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.background import Background
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
-from airflow_nextpdf_stream.core.errors import SettingsError, StreamProcessorError, UnsupportedTargetError
+from airflow_nextpdf_stream.core.errors import (
+    DestinationGoneError,
+    SettingsError,
+    StreamProcessorError,
+    UnsupportedTargetError,
+)
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.core.history import History
 from airflow_nextpdf_stream.core.jobs import JobReader
@@ -30,6 +36,7 @@ from airflow_nextpdf_stream.core.rendering import Renders
 from airflow_nextpdf_stream.core.run import Run
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.targets import Destination
+from airflow_nextpdf_stream.core.verify import Verification
 
 log = logging.getLogger(__name__)
 
@@ -100,11 +107,15 @@ class DocumentJobStreamProcessor:
         renders = Renders(engine, self._retry_policy, clock, config.watermark, self._applicator)
         journal = Journal(state, committer, writer, config, clock, self._emit)
         journal.begin()
-        with Background(
-            getattr(engine, "concurrency", 1), committer.concurrency, lambda: self._stopping, self._executor
-        ) as background:
-            run = Run(config, reader, renders, committer, state, journal, background, self._report)
-            summary = run.process(History(state, writer, clock, config.retry_dead_letters))
+        concurrency = getattr(engine, "concurrency", 1), committer.concurrency
+        try:
+            with Background(*concurrency, lambda: self._stopping, self._executor) as background:
+                run = Run(config, reader, renders, committer, state, journal, background, self._report)
+                summary = run.process(History(state, writer, clock, config))
+        except DestinationGoneError:
+            # Or a retry would pass over the jobs whose documents went with it.
+            deque(Verification(state, lambda _: committer, config.run_id, repair=True), 0)
+            raise
         if destination:
             committer.sweep(destination)
         if summary.source_read and summary.source_read == summary.fast_forwarded_by_checkpoint:

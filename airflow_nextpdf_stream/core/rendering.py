@@ -26,6 +26,10 @@ class Renders(msgspec.Struct, frozen=True):
     applicator: BrandingApplicator | None
     """Applies the watermark in place of the engine."""
 
+    @property
+    def batch_bytes(self) -> int:
+        return getattr(self.engine, "max_batch_bytes", RenderEngine.max_batch_bytes)
+
     def render(self, jobs: Sequence[ValidJob]) -> list[Rendered]:
         """Render these jobs, and return them in order."""
         rendered: dict[int, Rendered] = {}
@@ -48,7 +52,7 @@ class Renders(msgspec.Struct, frozen=True):
         return RenderRequest(job.offset, job.manifest, watermark, job.from_spreadsheet)
 
     def _checked(self, result: RenderResult) -> RenderResult:
-        if result.error_code:
+        if result.error_code or result.put_off_bytes:
             return result
         if not _is_pdf(result.pdf):
             return _failure(result, ErrorCode.RENDER_FAILED, "the engine's result is not a PDF")

@@ -5,8 +5,8 @@ to the next barrier. Several windows are under way at once. That equals taking t
 has only one job under way: another one waits for its turn, and starts after a barrier.
 """
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,15 +27,12 @@ from airflow_nextpdf_stream.core.jobs import Job, JobReader, RefusedJob, ValidJo
 from airflow_nextpdf_stream.core.journal import Journal
 from airflow_nextpdf_stream.core.ledger import Outcome, Output
 from airflow_nextpdf_stream.core.outcomes import Rules
+from airflow_nextpdf_stream.core.pacing import Pacing, ahead
 from airflow_nextpdf_stream.core.ports import CommitRequest, Committer, StateStore
 from airflow_nextpdf_stream.core.rendering import Rendered, Renders
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.turns import Turns
 
-_WINDOW_BYTES = 4 * 2**20
-"""A window closes early at this much job data."""
-_AHEAD_BYTES = 16 * 2**20
-"""No more job data than this is held back for overlap. Parsed, it can take twenty times the room."""
 _REPORT_EVERY = 1000
 
 
@@ -45,6 +42,7 @@ class Window:
     free: Sequence[ValidJob]
     """The jobs that have their URI to themselves."""
     size: int = 0
+    pdf_bytes: int = 0
     outputs: dict[str, Output] = field(default_factory=dict)
     rendering: Future[list[Rendered]] | None = None
     intents: list[tuple[ValidJob, Outcome]] = field(default_factory=list)
@@ -66,13 +64,14 @@ class Run:
     def __post_init__(self) -> None:
         self._rules = Rules(self.config.run_id, self.state, self.journal.recovered)
         self._turns = Turns()
+        self._pacing = Pacing(self.config.window_size, self.renders.batch_bytes)
         self._tally: Counter[str] = Counter()
         self._since_checkpoint = 0
 
     def process(self, history: History) -> ProcessingSummary:
         try:
-            rendering = _ahead(map(self._render, self._windows(history)), self.background.render_depth)
-            publishing = _ahead(map(self._publish, rendering), self.background.publish_depth)
+            rendering = ahead(map(self._render, self._windows(history)), self.background.render_depth)
+            publishing = ahead(map(self._publish, rendering), self.background.publish_depth)
             for window in map(self._collect, publishing):
                 for job in window.jobs:
                     self._finish(job, window.outcomes.get(job.offset) or self._take_alone(job))
@@ -101,7 +100,7 @@ class Run:
                 continue
             jobs.append(job)
             size += job.size
-            if len(jobs) == self.config.window_size or size >= _WINDOW_BYTES:
+            if self._pacing.is_full(len(jobs), size):
                 yield self._open(jobs, size)
                 jobs, size = [], 0
         if jobs:
@@ -116,6 +115,7 @@ class Run:
         window.outputs = self.state.outputs([job.uri for job in window.free])
         window.outcomes.update(self._rules.before_render(window.free, window.outputs))
         if wanted := [job for job in window.free if job.offset not in window.outcomes]:
+            window.pdf_bytes = self._pacing.expected(len(wanted))
             window.rendering = self.background.render(self.renders.render, wanted)
         return window
 
@@ -126,6 +126,9 @@ class Run:
         renders, window.rendering = self.background.result(window.rendering), None
         self._tally["render_batch_calls"] += max(rendered.attempts for rendered in renders)
         self._tally["render_retries"] += sum(rendered.attempts - 1 for rendered in renders)
+        window.pdf_bytes = self._pacing.saw(renders)
+        # A job whose PDF there was no room for gets no outcome here, and so is taken alone.
+        renders = [rendered for rendered in renders if not rendered.result.put_off_bytes]
         self._look_again(window, [rendered.job for rendered in renders if rendered.job.overwrite])
         documents = []
         for rendered in renders:
@@ -228,17 +231,6 @@ class Run:
             final_committed_offset=self.journal.checkpoint,
             **self._tally,
         )
-
-
-def _ahead(windows: Iterable[Window], depth: int) -> Iterator[Window]:
-    """The same windows, each held back until ``depth`` later ones have been started."""
-    started: deque[Window] = deque()
-    for window in windows:
-        started.append(window)
-        while len(started) > depth or sum(window.size for window in started) > _AHEAD_BYTES:
-            yield started.popleft()
-    while started:
-        yield started.popleft()
 
 
 def _stop_at(job: ValidJob, cause: Exception) -> StreamProcessorError:

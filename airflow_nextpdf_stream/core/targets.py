@@ -16,7 +16,16 @@ _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:]")
 DAMAGED_ID = re.compile(r"(?<![^\W_])\d(?:[.,]\d+)?[Ee]\+\d\d")
 """A long number as a spreadsheet saves it: ``1.23457E+11``."""
 DAMAGE = "is a number that has lost digits, as in 1.23457E+11; format its column as text, and export it again"
+_ACCESS_POINT = re.compile(r"arn:aws[\w-]*:s3[\w-]*:[\w-]*:\d{12}:(?:outpost/[\w-]+/)?accesspoint[/:][\w.-]+(?=/|$)")
 URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(.*)", re.DOTALL)
+
+
+def split_bucket(path: str) -> tuple[str, str]:
+    """A bucket and a key. The ARN of an S3 access point stands for a bucket, and has a slash of its own."""
+    if access_point := _ACCESS_POINT.match(path):
+        return access_point[0], path[access_point.end() + 1 :]
+    bucket, _, key = path.partition("/")
+    return bucket, key
 
 
 class OutputObjectKey(msgspec.Struct, frozen=True):
@@ -33,7 +42,7 @@ class OutputObjectKey(msgspec.Struct, frozen=True):
     @classmethod
     def from_uri(cls, uri: str) -> Self:
         scheme, _, rest = uri.partition("://")
-        container, _, key = rest.rpartition("/") if scheme == "file" else rest.partition("/")
+        container, key = rest.rpartition("/")[::2] if scheme == "file" else split_bucket(rest)
         return cls(scheme, container or "/", key)
 
 
@@ -57,8 +66,8 @@ class Destination(msgspec.Struct, frozen=True):
             if not rest.startswith("/"):
                 raise SettingsError(f"the destination {text!r} is relative; give the folder's absolute path")
             return cls(scheme, rest.rstrip("/") or "/")
-        bucket, _, prefix = rest.partition("/")
-        if not bucket or _FORBIDDEN.search(bucket) or "@" in bucket:
+        bucket, prefix = split_bucket(rest)
+        if not bucket or (_FORBIDDEN.search(bucket) and not _ACCESS_POINT.fullmatch(bucket)) or "@" in bucket:
             raise SettingsError(f"the destination names no bucket; write it like {scheme}://bucket/prefix")
         try:
             return cls(scheme, bucket, safe_key(prefix.strip("/")) + "/" if prefix.strip("/") else "")

@@ -12,7 +12,7 @@ class Turns:
 
     def __init__(self) -> None:
         self._under_way: Counter[str] = Counter()
-        self._unsaved: dict[str, tuple[str, bool] | None] = {}
+        self._unsaved: dict[str, tuple[str, bool, str | None] | None] = {}
         """For each URI, the work of the job that finished there last, if the same work again would be skipped."""
 
     def join(self, job: ValidJob) -> bool:
@@ -21,7 +21,7 @@ class Turns:
         return self._under_way[job.uri] == 1 and job.uri not in self._unsaved
 
     def repeats(self, job: ValidJob) -> bool:
-        return self._unsaved.get(job.uri) == (job.key, job.overwrite)
+        return self._unsaved.get(job.uri) == _work(job)
 
     def needs_barrier(self, job: ValidJob) -> bool:
         """After a crash, an unsaved job at this URI would be taken again, and meet this later job's object."""
@@ -35,7 +35,11 @@ class Turns:
             outcome.status is JobTerminalStatus.SKIPPED and not outcome.attempts and job.failed_at_revision is None
         )
         done = by_mark or outcome.status is JobTerminalStatus.COMMITTED
-        self._unsaved[job.uri] = (job.key, job.overwrite) if done else None
+        self._unsaved[job.uri] = _work(job) if done else None
 
     def saved(self) -> None:
         self._unsaved.clear()
+
+
+def _work(job: ValidJob) -> tuple[str, bool, str | None]:
+    return job.key, job.overwrite, job.edition if job.overwrite else None

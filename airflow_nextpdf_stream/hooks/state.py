@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from airflow.sdk import BaseHook, conf
 from airflow.sdk.log import mask_secret
@@ -39,7 +39,10 @@ class StateHook(BaseHook):
         """
         from airflow_nextpdf_stream.state.opening import open_state
 
-        return open_state(self.location(), create=create)
+        location = self.location()
+        # The connection is read again each time, since its password may be a token that lasts for minutes.
+        password = None if isinstance(location, str) else lambda: cast("URL", self.location()).password
+        return open_state(location, create=create, password=password)
 
     def location(self) -> "str | URL":
         state, conn_id = self.state, self.state_conn_id

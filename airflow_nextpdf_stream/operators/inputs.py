@@ -29,6 +29,20 @@ class PythonSource:
         return f"<{getattr(self.records, '__name__', type(self.records).__name__)}>"
 
 
+@dataclass(frozen=True)
+class Hidden:
+    """Keeps a mapped task's argument out of the serialised DAG, where anyone who may see the DAG could read it."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return "<hidden>"
+
+
+def revealed(value: Any) -> Any:
+    return value.value if isinstance(value, Hidden) else value
+
+
 def as_field(source: Any) -> Any:
     """A source as the value of a templated field."""
     source = as_text(source)

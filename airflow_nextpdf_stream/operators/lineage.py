@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from airflow_nextpdf_stream.core.targets import split_bucket
+
 
 def lineage(source: object, destination: str) -> Any:
     """Only the OpenLineage provider asks for this, so it is installed."""
@@ -17,5 +19,5 @@ def _dataset(location: str) -> Any:
     scheme, found, rest = location.removeprefix("file://").partition("://")
     if not found:
         return Dataset("file", scheme)
-    bucket, _, key = rest.partition("/")
+    bucket, key = split_bucket(rest)
     return Dataset(f"{scheme}://{bucket}", key.rstrip("/") or "/")

@@ -1,6 +1,6 @@
 """The command line's ``verify``, ``prune`` and ``requeue`` as tasks, since managed Airflow has no shell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -22,6 +22,7 @@ class VerifyDocumentsOperator(LedgerOperator):
 
     :param stream_run_id: Only this run. Default: all. (templated)
     :param repair: Reopen the jobs of missing objects, so that their next run publishes them again. (templated)
+    :param upload_args: Those of the stream, if reading its documents needs a customer's key or a payer.
     """
 
     template_fields: Sequence[str] = (
@@ -34,6 +35,7 @@ class VerifyDocumentsOperator(LedgerOperator):
         *,
         stream_run_id: str | None = None,
         repair: bool | str = False,
+        upload_args: Mapping[str, Any] | None = None,
         aws_conn_id: str | None = None,
         gcp_conn_id: str | None = None,
         **kwargs: Any,
@@ -41,6 +43,7 @@ class VerifyDocumentsOperator(LedgerOperator):
         super().__init__(**kwargs)
         self.stream_run_id = stream_run_id
         self.repair = repair
+        self.upload_args = upload_args
         self.aws_conn_id = aws_conn_id
         self.gcp_conn_id = gcp_conn_id
 
@@ -53,7 +56,9 @@ class VerifyDocumentsOperator(LedgerOperator):
         with self.ledger(create=False) as ledger:
             if run_id is not None and ledger.status(run_id) is None:
                 raise SettingsError(f"{ledger} has no run {run_id!r}; each stream task logs its run id")
-            with open_verification(ledger, clients, run_id, flag("repair", self.repair)) as verification:
+            with open_verification(
+                ledger, clients, run_id, flag("repair", self.repair), self.upload_args
+            ) as verification:
                 for found, difference in enumerate(verification, 1):
                     if found <= SHOWN_DIFFERENCES:
                         self.log.warning("%s", one_line(str(difference)))

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import make_dataclass
+from dataclasses import field, make_dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from airflow_nextpdf_stream.core.errors import SettingsError
@@ -26,7 +26,11 @@ else:
         [
             # For a source in a bucket that needs another connection than the destination.
             ("source_conn_id", str | None, None),
-            *(declared[:3] for declared in SETTINGS.values() if declared.setting.in_task == "options"),
+            *(
+                (name, kind, field(default=default, repr=not setting.is_secret))
+                for name, kind, default, setting in SETTINGS.values()
+                if setting.in_task == "options"
+            ),
         ],
         namespace={"__doc__": "The settings of a stream that are seldom changed. None leaves a choice to the product."},
         frozen=True,

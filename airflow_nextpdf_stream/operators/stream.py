@@ -76,7 +76,7 @@ class DocumentStreamOperator(LedgerOperator):
     ) -> None:
         templated = {name: as_text(kwargs.pop(name, SETTINGS[name].default)) for name in parameters.TEMPLATED}
         # Not as attributes: Airflow has its own use for ``output``.
-        untemplated = {name: kwargs.pop(name, None) for name in parameters.UNTEMPLATED}
+        untemplated = {name: inputs.revealed(kwargs.pop(name, None)) for name in parameters.UNTEMPLATED}
         super().__init__(**kwargs)
         self.outlets = _with_outbox(self.outlets)
         self.source = inputs.as_field(source)
@@ -97,6 +97,9 @@ class DocumentStreamOperator(LedgerOperator):
         if "source" in kwargs:
             kwargs["source"] = inputs.as_field(kwargs["source"])
         partial = super().partial(**kwargs)
+        for name, value in partial.kwargs.items():
+            if name in SETTINGS and SETTINGS[name].setting.is_secret and value is not None:
+                partial.kwargs[name] = inputs.Hidden(value)
         partial.kwargs["outlets"] = _with_outbox(partial.kwargs.get("outlets"))
         return partial
 

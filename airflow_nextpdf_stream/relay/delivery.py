@@ -11,6 +11,11 @@ from airflow_nextpdf_stream.core.events import JobTerminalEvent
 class EventRejectedError(NextPdfStreamError):
     """The sink will never take this one event. It is parked, with this message as the reason."""
 
+    def __init__(self, message: str = "", *, doubtful: bool = False) -> None:
+        super().__init__(message)
+        self.doubtful = doubtful
+        """The same answer may be about the relay's settings, as a webhook's 400 is about a wrong secret."""
+
 
 class SinkDownError(StreamProcessorError):
     """The sink takes no events for now. They stay pending."""

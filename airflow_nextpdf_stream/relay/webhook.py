@@ -3,6 +3,7 @@
 This uses urllib3, which takes a fifth of httpx's CPU time a request when 64 threads share one pool.
 """
 
+import base64
 import logging
 import ssl
 import time
@@ -24,6 +25,8 @@ from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.relay.delivery import EventRejectedError, SinkDownError, Verdict, event_hash
 
 REJECTIONS = frozenset({400, 413, 422})
+MIN_SECRET_BYTES = 24
+"""As Standard Webhooks asks."""
 CONNECT_SECONDS = 5
 MAX_ANSWER_BYTES = 2**16
 
@@ -80,7 +83,7 @@ class WebhookSink:
         # The answer's body is never quoted: error pages repeat the URL and the event.
         message = f"{self._name} answered {answer.status}"
         if answer.status in REJECTIONS:
-            return [EventRejectedError(message)]
+            return [EventRejectedError(message, doubtful=answer.status != 413)]
         if advice := _ADVICE.get(answer.status):
             raise SinkDownError(f"{message}; {advice}", lasting=True)
         pause = 0.0
@@ -144,10 +147,14 @@ def _signer(secret: str | None) -> Webhook:
             "a webhook needs a signing secret; make one with `openssl rand -base64 32`, share it with the receiver, "
             "and give it as the sink's secret (on the command line, in NEXTPDF_STREAM_WEBHOOK_SECRET)"
         )
+    advice = "make one with `openssl rand -base64 32`"
     try:
-        return Webhook(secret.strip())
-    except Exception:  # The library's errors have no common base.
-        raise SettingsError("the webhook's secret is not base64; make one with `openssl rand -base64 32`") from None
+        key = base64.b64decode(secret.strip().removeprefix("whsec_") + "==")
+    except ValueError:
+        raise SettingsError(f"the webhook's secret is not base64; {advice}") from None
+    if len(key) < MIN_SECRET_BYTES:
+        raise SettingsError(f"the webhook's secret has fewer than {MIN_SECRET_BYTES} bytes; {advice}")
+    return Webhook(key)
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:

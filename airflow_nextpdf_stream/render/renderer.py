@@ -13,8 +13,7 @@ from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError,
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.contract import FinishingStep, Template
-from airflow_nextpdf_stream.render.data.conventions import masked
-from airflow_nextpdf_stream.render.data.fields import BadValueError
+from airflow_nextpdf_stream.render.data.fields import without_values
 from airflow_nextpdf_stream.render.library.catalog import KINDS, TemplateCatalog
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
@@ -48,10 +47,7 @@ class Renderer:
             if _stops_the_process(error):
                 raise
             kind = BrandingError if isinstance(error, BrandingError) else RenderError
-            message = self._describe(error, job.manifest.template)
-            # Such an error has masked the value that it quotes. Stars in its fixed advice would give a password away.
-            if not isinstance(error.__cause__ or error, BadValueError):
-                message = masked(message, job.manifest.password)
+            message = self._describe(error, job.manifest.template, job)
         else:
             return document.pdf
         # Raised out here, so that the error holds no reference to its cause, which may quote the password.
@@ -84,7 +80,7 @@ class Renderer:
         template: Template = module.load_inline(self._settings) if path is None else module.load(path, self._settings)
         return template
 
-    def _describe(self, error: BaseException, name: str | None) -> str:
+    def _describe(self, error: BaseException, name: str | None, job: RenderRequest | None = None) -> str:
         """What went wrong and, if users' code was running, in which of its files and lines."""
         if isinstance(error, RenderError | BrandingError | SettingsError):
             return str(error)
@@ -103,6 +99,7 @@ class Renderer:
         if isinstance(error, TemplateSyntaxError):
             return f"{where}: {error.message}"
         problem = error.msg if isinstance(error, SyntaxError) else str(error).partition("\n  File ")[0]
+        problem = without_values(problem, job) if job else problem
         return f"{where}: {type(error).__name__}: {problem}".removesuffix(": ")
 
 

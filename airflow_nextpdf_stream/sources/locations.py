@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
-from airflow_nextpdf_stream.core.targets import URI
+from airflow_nextpdf_stream.core.targets import URI, split_bucket
 from airflow_nextpdf_stream.sources.buckets import BucketReader, ObjectFile
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -32,7 +32,7 @@ def locate(source: str, buckets: Callable[[str], BucketReader] | None) -> list[S
     elif buckets is None:
         raise SettingsError(f"reading from {scheme}:// needs a client; pass 'buckets'")
     else:
-        bucket, _, key = rest.partition("/")
+        bucket, key = split_bucket(rest)
         if not bucket or "@" in bucket or not key or key.endswith("/"):
             raise SettingsError(f"the source names no object; write it like {scheme}://bucket/folder/*.jsonl")
         files = _in_bucket(buckets(scheme), scheme, bucket, key)

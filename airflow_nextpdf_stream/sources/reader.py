@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import os
 import re
 import zlib
@@ -9,8 +10,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import IO, cast
 
+from msgspec.structs import replace
+
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
-from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.sources.buckets import BucketReader
 from airflow_nextpdf_stream.sources.delimited import read_csv
 from airflow_nextpdf_stream.sources.jsonl import read_json
@@ -19,6 +23,8 @@ from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.parquet import parquet_rows
 from airflow_nextpdf_stream.sources.records import RecordParser
 from airflow_nextpdf_stream.sources.text import read_pieces
+
+log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 8 * 2**20
 """What one request to a bucket fetches of a text file."""
@@ -44,6 +50,21 @@ def read_source(
     A record that is no job comes as an ``InvalidRecord``. A source that is missing or breaks off raises
     ``SourceError``. ``buckets`` gives the reader for the scheme ``s3`` or ``gs``.
     """
+    records = _records(source, options, buckets)
+    if not (options.rows and options.rows.password):
+        yield from records
+        return
+    with closing(records):
+        for record in records:
+            is_invalid = isinstance(record.content, InvalidRecord)
+            yield replace(record, content=replace(record.content, may_hold_password=True)) if is_invalid else record
+
+
+def _records(
+    source: str | os.PathLike[str] | Iterable[object],
+    options: SourceOptions,
+    buckets: Callable[[str], BucketReader] | None,
+) -> Generator[SourceRecord, None, None]:
     parser = RecordParser(options)
     if isinstance(source, str | os.PathLike):
         for file in locate(os.fspath(source), buckets):
@@ -65,7 +86,10 @@ def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -
             size = io.DEFAULT_BUFFER_SIZE if kind == "parquet" else BLOCK_BYTES
             buffered = stack.enter_context(io.BufferedReader(file.open(), size))
             # The content decides, since browsers and servers unpack files and leave their names.
-            packed = buffered.peek(2).startswith(_GZIP_MAGIC)
+            start = buffered.peek(2)
+            if not start:
+                log.warning("%s is empty (0 bytes); check that its export has finished", one_line(file.name))
+            packed = start.startswith(_GZIP_MAGIC)
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=buffered)) if packed else buffered)
             if kind == "parquet":
                 rows = parquet_rows(stream, file.name, seekable=buffered.seekable() and not packed)

@@ -67,7 +67,7 @@ class RecordBuffer:
 
     def result(self) -> str | InvalidRecord:
         if self._size > self._limit:
-            return InvalidRecord(self._digest.hexdigest(), too_large(self._size, self._limit))
+            return InvalidRecord(self._digest.hexdigest(), too_large(self._size, self._limit), None, True)
         return "".join(self._pieces)
 
 

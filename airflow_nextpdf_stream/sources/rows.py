@@ -36,7 +36,7 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
     locale: str | None = None
     timezone: str | None = None
     password: Annotated[
-        str | None, Setting("Each row's password, like {birth_date}.", "PATTERN", in_task="parameter")
+        str | None, Setting("Each row's password, like {birth_date}.", "PATTERN", is_secret=True, in_task="parameter")
     ] = None
     idempotency_key: Annotated[str | None, Setting("Each row's name for its work.", "PATTERN", in_task=None)] = None
     metadata: Annotated[

@@ -1,27 +1,34 @@
 """Sources in S3."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
-from airflow_nextpdf_stream.core.errors import SourceError
+from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.sources.buckets import BucketObject, replaced
 
+_OF_THE_BUCKET = ("RequestPayer", "ExpectedBucketOwner")
+_OF_AN_OBJECT = ("SSECustomerAlgorithm", "SSECustomerKey", "SSECustomerKeyMD5")
 _BODY_RETRIES = RetryPolicy(max_attempts=6)
 
 
 class S3Reader:
     """A ``BucketReader`` on a boto3 client."""
 
-    def __init__(self, client: Any, clock: Clock | None = None) -> None:
+    def __init__(
+        self, client: Any, clock: Clock | None = None, *, source_args: Mapping[str, Any] | None = None
+    ) -> None:
         self._client = client
+        self._args = dict(source_args or {})
+        if not self._args.keys() <= {*_OF_THE_BUCKET, *_OF_AN_OBJECT}:
+            raise SettingsError(f"source_args for s3:// are {', '.join((*_OF_THE_BUCKET, *_OF_AN_OBJECT))}")
         self._clock = clock or SystemClock()
 
     def find(self, bucket: str, key: str) -> BucketObject | None:
         with _translated(f"s3://{bucket}/{key}", "s3:GetObject"):
             try:
-                head = self._client.head_object(Bucket=bucket, Key=key)
+                head = self._client.head_object(Bucket=bucket, Key=key, **self._args)
             except self._client.exceptions.ClientError as error:
                 if _status(error) == 404:
                     return None
@@ -29,8 +36,13 @@ class S3Reader:
         return BucketObject(bucket, key, head["ContentLength"], head["ETag"])
 
     def under(self, bucket: str, prefix: str) -> Iterator[BucketObject]:
+        if bucket.endswith(("--x-s3", "--xa-s3")):  # A directory bucket lists only whole folders.
+            prefix = prefix[: prefix.rfind("/") + 1]
+        arguments = {name: value for name, value in self._args.items() if name in _OF_THE_BUCKET}
         with _translated(f"s3://{bucket}/{prefix}", "s3:ListBucket"):
-            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            for page in self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=bucket, Prefix=prefix, **arguments
+            ):
                 for entry in page.get("Contents", ()):
                     yield BucketObject(bucket, entry["Key"], entry["Size"], entry["ETag"])
 
@@ -56,7 +68,7 @@ class S3Reader:
         with _translated(uri, "s3:GetObject"):
             try:
                 reply = self._client.get_object(
-                    Bucket=source.bucket, Key=source.key, Range=span, IfMatch=source.version
+                    Bucket=source.bucket, Key=source.key, Range=span, IfMatch=source.version, **self._args
                 )
             except self._client.exceptions.ClientError as error:
                 if _status(error) in (404, 412, 416):
@@ -80,7 +92,11 @@ def _translated(uri: str, permission: str) -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        advice = {403: f"check the name and the credentials, and allow {permission}", 404: "check the bucket's name"}
+        advice = {
+            400: "give any customer's key in source_args",
+            403: f"check the name and the credentials, and allow {permission}",
+            404: "check the bucket's name",
+        }
         code = error.response.get("Error", {}).get("Code")
         raise SourceError(f"{uri} cannot be read ({code}); {advice.get(_status(error), 'run again')}") from None
     except BotoCoreError as error:

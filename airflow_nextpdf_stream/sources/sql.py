@@ -1,11 +1,14 @@
-"""The rows of a query, streamed."""
+"""The rows of a query."""
 
+import copyreg
 import json
+import pickle
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import sqlalchemy as sa
 
@@ -17,7 +20,23 @@ _exact_json = partial(json.loads, parse_float=Decimal)
 
 
 def query_rows(engine: sa.Engine, sql: str, parameters: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
-    """Run a query on a server-side cursor, in a transaction that is rolled back. Write its parameters as ``:name``."""
+    """The rows of a query, whose parameters are written as ``:name``.
+
+    It is read to its end first, into a temporary file that has no name: a read replica cancels a query that holds its
+    snapshot for as long as rendering takes.
+    """
+    try:
+        with tempfile.TemporaryFile() as spool:
+            names = _spool(engine, sql, parameters, spool)
+            end, _ = spool.tell(), spool.seek(0)
+            while spool.tell() < end:
+                yield from (dict(zip(names, row, strict=True)) for row in pickle.load(spool))
+    except OSError as error:
+        raise SourceError(f"the query's rows cannot be kept ({error.strerror}); point TMPDIR at more room") from None
+
+
+def _spool(engine: sa.Engine, sql: str, parameters: Mapping[str, Any] | None, file: IO[bytes]) -> list[str]:
+    """Run it on a server-side cursor, in a transaction that is rolled back. Returns the names of its columns."""
     try:
         with engine.connect() as connection:
             connection.execution_options(yield_per=FETCH_ROWS)
@@ -32,8 +51,11 @@ def query_rows(engine: sa.Engine, sql: str, parameters: Mapping[str, Any] | None
                 for name, count in Counter(names).items():
                     if count > 1:
                         raise SourceError(f"the query gives {count} columns named {name!r}; rename them with AS")
-                for row in result:
-                    yield dict(zip(names, row, strict=True))
+                for rows in result.partitions(FETCH_ROWS):
+                    pickler = pickle.Pickler(file)
+                    pickler.dispatch_table = copyreg.dispatch_table | {memoryview: lambda view: (bytes, (bytes(view),))}
+                    pickler.dump(list(map(tuple, rows)))
+                return names
     except sa.exc.SQLAlchemyError as error:
         # SQLAlchemy's own text adds the statement and its parameters, which may be secret.
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

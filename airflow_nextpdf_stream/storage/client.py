@@ -1,6 +1,6 @@
 """What the committer needs of a destination."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 
@@ -39,6 +39,9 @@ class FolderClient(Protocol):
 
     def flush(self, found: Sequence[tuple[str, str]]) -> None:
         """Make these containers' keys durable: their writer may have died just after giving them their names."""
+
+    def watch(self, container: str) -> Callable[[], None]:
+        """As ``Committer.watch``. Its first call creates the folder if need be."""
 
     def sweep(self, container: str) -> None:
         """Remove temporary files, those of killed processes too."""

@@ -92,6 +92,10 @@ class ObjectStorageCommitter:
             )
         self._prepared.add(destination)
 
+    def watch(self, destination: Destination) -> Callable[[], None]:
+        """A write to a bucket that is gone fails by itself, but one to a folder would make it again."""
+        return self._folders.watch(destination.container) if self._folders else lambda: None
+
     def sweep(self, destination: Destination) -> None:
         if self._folders:
             self._folders.sweep(destination.container)

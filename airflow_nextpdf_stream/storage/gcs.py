@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from airflow_nextpdf_stream.core.errors import (
     StorageError,
     TransientStorageError,
 )
+from airflow_nextpdf_stream.google_auth import may_pass, with_key_bytes
 from airflow_nextpdf_stream.storage import buckets
 
 _ONE_TRY = {"retry": None, "timeout": (buckets.CONNECT_SECONDS, buckets.READ_SECONDS)}
@@ -43,6 +45,7 @@ _OWN_ARGS = [
     "if_metageneration_not_match",
     "retry",
 ]
+_KEPT = re.compile(r"is under active .* hold|is subject to .*retention", re.IGNORECASE)
 _FIX_CREDENTIALS = "check the credentials in the Airflow connection or in GOOGLE_APPLICATION_CREDENTIALS"
 
 
@@ -67,7 +70,7 @@ class GcsObjectStorageClient:
         widen_pool(client)
 
     def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
-        from google.api_core.exceptions import PreconditionFailed
+        from google.api_core.exceptions import Forbidden, PreconditionFailed
 
         with _explaining(f"cannot write gs://{container}/{key}"):
             try:
@@ -75,6 +78,11 @@ class GcsObjectStorageClient:
             except PreconditionFailed as error:
                 # An organisation's policy, such as one that demands a KMS key, refuses with 412 as well.
                 if "constraint" in _said(error).lower():
+                    raise
+                return False
+            except Forbidden:
+                # For a name that is taken, the right to delete and any hold are checked before the condition is.
+                if not self._exists(container, key):
                     raise
                 return False
         return True
@@ -99,6 +107,13 @@ class GcsObjectStorageClient:
                     raise
                 return None
         return content.sha256.hexdigest()
+
+    def _exists(self, bucket: str, key: str) -> bool:
+        from google.api_core.exceptions import Forbidden
+
+        with suppress(Forbidden):
+            return bool(self._blob(bucket, key).exists(**_ONE_TRY))
+        return False
 
     def _blob(self, bucket: str, key: str, kms_key_name: str | None = None) -> Any:
         handle = self._client.bucket(bucket, user_project=self._args.get("user_project"))
@@ -127,6 +142,7 @@ class _Hasher(io.RawIOBase):
 def _checked(upload_args: Mapping[str, Any]) -> dict[str, Any]:
     buckets.check_upload_names(upload_args, _UPLOAD_ARGS, _OWN_ARGS)
     buckets.checked_metadata(upload_args.get("metadata", {}))
+    upload_args = with_key_bytes(upload_args)
     for name, value in upload_args.items():
         if not isinstance(value, _UPLOAD_ARGS[name]):
             raise SettingsError(f"{name} in upload_args must be a {_UPLOAD_ARGS[name].__name__}")
@@ -162,7 +178,7 @@ def _explaining(failed: str) -> Iterator[None]:
         fix = f"no whole answer came ({type(error).__name__}); check the endpoint and the network"
         raise TransientStorageError(f"{failed}: {fix}") from None
     except GoogleAuthError as error:
-        kind = TransientStorageError if error.retryable else StorageError
+        kind = TransientStorageError if may_pass(error) else StorageError
         raise kind(f"{failed}: Google gave no access token ({type(error).__name__}); {_FIX_CREDENTIALS}") from None
 
 
@@ -180,6 +196,8 @@ def _refusal(error: Any, failed: str) -> Exception:
         return TransientStorageError(f"{failed}: the server answered {status}; run again when it has recovered")
     if status == 400 and ("object name" in said or "object length" in said):
         return OutputRejectedError(f"{failed}: the server can never store it ({said}); choose another output")
+    if status == 403 and _KEPT.search(said):
+        return OutputRejectedError(f"{failed}: the document there is under retention or a hold; choose another output")
     fixes = {
         401: f"the credentials were not accepted; {_FIX_CREDENTIALS}",
         403: (

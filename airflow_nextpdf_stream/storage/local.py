@@ -6,10 +6,12 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import groupby
 
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.errors import (
+    DestinationGoneError,
     JobError,
     OutputRejectedError,
     StorageError,
@@ -81,6 +83,26 @@ class LocalObjectStorageClient:
                     files.sync_paths([folder])
                 except OSError as error:
                     raise _explained(error, folder, None) from error
+
+    def watch(self, container: str) -> Callable[[], None]:
+        @cache
+        def held() -> files.HeldFolder:
+            if not os.path.isdir(container):
+                files.make_folders(container)
+            return files.HeldFolder(container)
+
+        def check() -> None:
+            try:
+                there = held().is_there()
+            except OSError as error:
+                raise _explained(error, container, None) from error
+            if not there:
+                raise DestinationGoneError(
+                    f"the destination {container} was removed or replaced during the run; put it back, or run again "
+                    "to publish its missing documents anew"
+                )
+
+        return check
 
     def sweep(self, container: str) -> None:
         """Another run may be staging files here too. It finds them gone, and writes them again."""

@@ -39,6 +39,7 @@ _KEY_CODES = {
     "XMinioObjectExistsAsDirectory",
     "XMinioParentIsObject",
 }
+_KEPT_CODES = {"InvalidObjectState", "ObjectLocked", "ObjectLockedByBucketPolicy"}
 _FIX_CREDENTIALS = "check the credentials in the Airflow connection or in the AWS settings, and renew them if expired"
 _FIXES = {
     code: fix
@@ -240,6 +241,9 @@ def _refusal(error: Any, failed: str) -> Exception:
     code = details.get("Code") or str(status)
     if code in _KEY_CODES:
         return OutputRejectedError(f"{failed}: the server can never store it ({code}); choose another output")
+    # S3 itself keeps a locked object as an older version, and takes the new one.
+    if code in _KEPT_CODES or "WORM protected" in str(details.get("Message")):
+        return OutputRejectedError(f"{failed}: the document there is locked or archived; choose another output")
     if code in _TRANSIENT_CODES or (_is_transient(status) and code not in _FIXES):
         return TransientStorageError(f"{failed} ({code}): {_busy(status)}")
     if error.operation_name not in ("PutObject", "HeadObject", "GetObject"):

@@ -94,7 +94,8 @@ def test_a_dag_serializes_the_same_each_time_and_without_its_records():
         with DAG("stable") as dag:
             for name, source in {"a": (job(n) for n in range(2)), "b": lambda context: [], "c": [job(1)]}.items():
                 DocumentStreamOperator(task_id=f"plain-{name}", source=source, destination="/out", rows=rows)
-                document_stream(name, shards=2, source=source, destination="/out", rows=rows)
+                key = {"SSECustomerKey": "open-sesame"}
+                document_stream(name, shards=2, source=source, destination="/out", rows=rows, upload_args=key)
         return dag
 
     first, second = (json.dumps(DagSerialization.to_dict(dag)) for dag in [parse(), parse()])

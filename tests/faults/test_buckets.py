@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cloud_settings import ACCESS_KEY, SECRET_KEY
-from tests.support.proxy import Fault, always, faulty_proxy, seeded
+from tests.support.proxy import Fault, Refusal, always, faulty_proxy, seeded
 from tests.support.servers import aws_client, new_s3_bucket, unique_name
 
 JOBS = 40
@@ -183,3 +184,47 @@ def test_a_server_that_ignores_conditions_is_refused_before_any_document(site):
     site.proxy.script = always(Fault.IGNORE_PRECONDITION)
     site.stops(1, "use a server that honours conditional writes")
     assert [key for key, _ in site.store.versions()] == [PROBE, PROBE]
+
+
+@on("gcs")
+def test_gcs_may_answer_403_for_an_object_that_exists(site):
+    site.store.create()
+    seen = set()
+
+    def script(request):
+        if name := request.method == "POST" and re.search(rb'"name": "[^"]*"', request.body):
+            if name[0] in seen:
+                return Refusal(403, "forbidden", message="does not have storage.objects.delete access")
+            seen.add(name[0])
+        return None
+
+    site.proxy.script = script
+    assert site.run().returncode == 0
+    shutil.rmtree(site.folder / ".nextpdf-stream")
+    site.finishes_with_everything_once()
+
+
+@on("gcs", "moto")
+def test_a_document_under_a_hold_is_one_dead_letter(site):
+    site.store.create()
+    site.run()
+    (site.folder / "templates/note.py").write_text(TEMPLATE.replace("number %d", "mended %d"))
+    held = Refusal(403, "InvalidObjectState", message="Object 'docs/7.pdf' is under active Temporary hold")
+    site.proxy.script = always(held, lambda it: it.method == site.store.write and b"mended 7\n" in it.body)
+    destination = f"{site.store.scheme}://{site.store.bucket}/docs"
+    done = site.command("run", "jobs.jsonl", "--to", destination, "--templates", "templates", "--overwrite")
+    assert done.returncode == 3, done.stderr
+    assert f"committed={JOBS - 1} " in done.stdout
+
+
+@on("moto")
+def test_a_source_and_verify_name_the_payer(site):
+    site.store.create()
+    jobs, payer = f"s3://{site.store.bucket}/in/jobs.jsonl", '{"RequestPayer": "requester"}'
+    site.store.client.upload_file(str(site.folder / "jobs.jsonl"), site.store.bucket, "in/jobs.jsonl")
+    site.proxy.script = always(Fault.DENIED, lambda request: "x-amz-request-payer" not in request.headers)
+    run = ["run", jobs, "--to", f"s3://{site.store.bucket}/docs", "--templates", "templates", "--upload-args", payer]
+    assert site.command(*run).returncode == 1
+    assert site.command(*run, "--source-args", payer).returncode == 0
+    assert site.command("verify").returncode == 1
+    assert site.command("verify", "--upload-args", payer).returncode == 0

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -49,7 +50,7 @@ def outcome(project, *more, **places):
         (lambda: json.dumps({"template": "tiny", "output": "a", "data": {"a": "x" * 2**24}}), "MANIFEST", "max_record"),
         (lambda: nested(63), "MANIFEST", "max_depth"),
         (lambda: nested(1_000_000), "MANIFEST", "deep"),
-        (lambda: invoice("1e999999"), "RENDER-FAILED", "1E+999999"),
+        (lambda: invoice("1e999999"), "RENDER-FAILED", "out of range in lines[0].price"),
         (lambda: invoice("1e9999999999999999999999"), "MANIFEST", "line 1"),
         (lambda: invoice("9" * 1_000_000), "MANIFEST", "line 1"),
         (lambda: invoice(logo=huge_image()), "RENDER-FAILED", "pixels"),
@@ -101,3 +102,26 @@ def test_a_full_disk_stops_the_run_and_nothing_is_lost(project):
         assert len(project.files()) == len(project.lines("events")) == 300
     finally:
         subprocess.run(["umount", out], check=True)
+
+
+def test_metadata_that_the_state_could_not_store_blocks_nothing(project):
+    lines = (nested(levels).replace('"data"', '"metadata"') for levels in range(940, 1000))
+    project.write_jobs(*lines, FINE)
+    assert project.run("--max-depth", 2000, status=3)["deadLettered"] == 60
+    assert len(project.lines("events")) == 61
+
+
+def test_large_documents_do_not_pile_up_in_the_main_process(project):
+    (project.folder / "templates/tiny.py").write_text(
+        "def render(data):\n    return b'%PDF-' + bytes(34 * 2**20) + b'%%EOF'\n"
+    )
+    project.write_jobs(*({"output": f"{number}.pdf"} for number in range(45)))
+    script = (
+        "import atexit, resource, runpy; atexit.register(lambda: print(resource.getrusage(0).ru_maxrss));"
+        "runpy.run_module('airflow_nextpdf_stream.cli', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", script, *project.run_arguments()]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    shutil.rmtree(project.folder / "out")
+    assert "committed=45" in done.stdout
+    assert int(done.stdout.split()[-1]) < 500 * (2**20 if sys.platform == "darwin" else 2**10)

@@ -34,9 +34,21 @@ class FakeOutbox:
         self.waiting = {each.event_id: each for each in pending}
         self.delivered = []
         self.parked = {}
+        self.claimed = {}
 
     def pending(self, limit, run_id_prefix=""):
         return list(islice((each for each in self.waiting.values() if each.run_id.startswith(run_id_prefix)), limit))
+
+    def claims(self, limit, run_id_prefix=""):
+        return [(each, self.claimed.get(each.event_id)) for each in self.pending(limit, run_id_prefix)]
+
+    def claim(self, event_ids, relay, over=()):
+        self.claimed |= dict.fromkeys(event_ids, relay)
+        return True
+
+    def release(self, event_ids, relay):
+        for identifier in event_ids:
+            self.claimed.pop(identifier, None)
 
     def mark_delivered(self, event_ids):
         for identifier in event_ids:

@@ -27,8 +27,10 @@ def renderer(folder, fonts=()):
     return Renderer(RenderSettings(templates=str(folder), fonts=tuple(map(str, fonts))))
 
 
-def job(template=None, watermark=None, from_spreadsheet=False, **fields):
-    return RenderRequest(1, RenderManifest(output="out.pdf", template=template, **fields), watermark, from_spreadsheet)
+def job(template=None, watermark=None, from_spreadsheet=False, quote_values=True, **fields):
+    return RenderRequest(
+        1, RenderManifest(output="out.pdf", template=template, **fields), watermark, from_spreadsheet, quote_values
+    )
 
 
 def render(folder, template=None, **fields):

@@ -5,6 +5,8 @@ import pytest
 
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
+from airflow_nextpdf_stream.core.targets import Destination, split_bucket
+from airflow_nextpdf_stream.google_auth import may_pass
 from tests.support.cloud_settings import SECRET_KEY
 
 
@@ -65,3 +67,15 @@ def test_unusable_settings_name_their_fix(monkeypatch, service, setting, value, 
     with pytest.raises(SettingsError, match=fix) as caught:
         sdk_client(service)
     assert SECRET_KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(("said", "passes"), [("Status: 503", True), ("invalid_grant: Invalid JWT", False)])
+def test_a_busy_token_server_is_tried_again(said, passes):
+    errors = pytest.importorskip("google.auth.exceptions")
+    assert may_pass(errors.RefreshError(said)) is passes
+
+
+def test_an_access_point_stands_for_a_bucket():
+    arn = "arn:aws:s3:eu-west-1:123456789012:accesspoint/documents"
+    assert Destination.parse(f"s3://{arn}/2026/").uri.startswith(f"s3://{arn}/2026")
+    assert split_bucket(f"{arn}/2026/a.pdf") == (arn, "2026/a.pdf")

@@ -147,7 +147,7 @@ def _settle(text: str, digits: str, separator: str) -> str:
     locale = conventions().locale
     decimal, group = separators(locale)
     grouped, fraction = digits.replace(separator, ""), digits.replace(separator, ".")
-    problem = f"{shown(text)} could mean {grouped} or {grouped[:-3]} and {grouped[-3:]} thousandths"
+    problem = f"{shown(text)} could mean thousands or thousandths"
     if not locale and separator == "." and not conventions().from_spreadsheet:
         return fraction
     if not locale or (separator == "," and "," not in (decimal, group)):
@@ -155,7 +155,7 @@ def _settle(text: str, digits: str, separator: str) -> str:
     if separator == ".":
         # Databases write a decimal point whatever the reader's language, so a German locale does not settle it.
         if group == ".":
-            advice = f"under the `locale` {locale}, write it as {grouped} or {digits.replace('.', ',')}, or as a number"
+            advice = f"under the `locale` {locale}, write it without its point or with a comma, or as a number"
             raise BadValueError(problem, text, advice)
         return fraction
     return fraction if decimal == "," else grouped

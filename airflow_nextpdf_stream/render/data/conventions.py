@@ -19,6 +19,7 @@ class Conventions(msgspec.Struct, frozen=True):
     from_spreadsheet: bool = False
     password: str | None = None
     """It often is a field of the data too, such as a date of birth, and no message may quote it."""
+    quote_values: bool = True
 
 
 _current = ContextVar("conventions", default=Conventions())  # noqa: B039 - It is frozen.
@@ -28,12 +29,10 @@ conventions = _current.get
 @contextmanager
 def conventions_of(job: RenderRequest) -> Iterator[None]:
     manifest = job.manifest
-    token = _current.set(Conventions(manifest.locale or "", manifest.timezone, job.from_spreadsheet, manifest.password))
+    token = _current.set(
+        Conventions(manifest.locale or "", manifest.timezone, job.from_spreadsheet, manifest.password, job.quote_values)
+    )
     try:
         yield
     finally:
         _current.reset(token)
-
-
-def masked(text: str, password: str | None) -> str:
-    return text.replace(password, "***").replace(repr(password)[1:-1], "***") if password else text

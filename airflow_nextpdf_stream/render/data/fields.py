@@ -1,5 +1,6 @@
 """Finding a field in job data by its name, and finding the name of the field that holds a bad value."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -9,7 +10,11 @@ from jinja2 import StrictUndefined, UndefinedError
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.names import spellings
-from airflow_nextpdf_stream.render.data.conventions import conventions, masked
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.data.conventions import conventions
+
+_SHORTEST_TELLING = 4
+_LONGEST_MESSAGE = 10_000
 
 
 class Absent(StrictUndefined):
@@ -82,11 +87,35 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
 
 
 def shown(value: object) -> str:
-    """A value as an error message quotes it."""
+    """A value as an error message gives it: by its shape, as ``'##/##/####'``, unless a person is looking at it."""
     if isinstance(value, (list, tuple, Mapping)):
         return "an object" if isinstance(value, Mapping) else "a list"
-    text = masked(str(value), conventions().password)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    text, current = str(value), conventions()
+    if current.password:
+        text = text.replace(current.password, "***")
+    text = text if len(text) <= 60 else text[:57] + "..."
+    return repr(text if current.quote_values else _shape(text))
+
+
+def without_values(message: str, job: RenderRequest) -> str:
+    """A message of a library's or of a template's own code, with the job's values as ``shown`` gives them."""
+    message = message[:_LONGEST_MESSAGE]
+    if password := job.manifest.password:
+        for spelling in (password, repr(password)[1:-1]):
+            # A short one is no more than a part of other words, and stars there would give it away.
+            edge = r"\b" * (len(password) < _SHORTEST_TELLING and password.isalnum())
+            message = re.sub(edge + re.escape(spelling) + edge, "***", message)
+    if not job.quote_values:
+        texts = {str(value) for _, value in _leaves(job.manifest.data, "") if isinstance(value, (str, int, Decimal))}
+        for text in sorted((text for text in texts if len(text) >= _SHORTEST_TELLING and text in message), key=len)[
+            ::-1
+        ]:
+            message = message.replace(text, _shape(text))
+    return message
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"[^\W\d_]", "x", re.sub(r"\d", "#", text))
 
 
 def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:

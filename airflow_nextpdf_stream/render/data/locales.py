@@ -5,7 +5,7 @@ from functools import lru_cache
 from babel import Locale, UnknownLocaleError
 
 from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE
-from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
+from airflow_nextpdf_stream.render.data.fields import BadValueError
 
 
 @lru_cache(maxsize=256)
@@ -16,4 +16,4 @@ def cldr(locale: str) -> Locale:
             return Locale.parse(name, sep="-")
         except (UnknownLocaleError, ValueError):
             continue
-    raise BadValueError(f"the locale {shown(locale)} is unknown", None, "set `locale` to one like 'de-DE'")
+    raise BadValueError(f"the locale {locale!r} is unknown", None, "set `locale` to one like 'de-DE'")

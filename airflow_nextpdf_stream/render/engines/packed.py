@@ -17,15 +17,24 @@ class PackedRequest(msgspec.Struct, array_like=True):
     manifest: bytes
     watermark: str | None
     from_spreadsheet: bool
+    quote_values: bool
 
     @classmethod
     def of(cls, request: RenderRequest) -> Self:
-        return cls(request.offset, encode_json(request.manifest), request.watermark, request.from_spreadsheet)
+        return cls(
+            request.offset,
+            encode_json(request.manifest),
+            request.watermark,
+            request.from_spreadsheet,
+            request.quote_values,
+        )
 
     def render_with(self, renderer: Renderer) -> RenderResult:
         try:
             manifest = RenderManifest.from_json(self.manifest)
-            pdf = renderer.render(RenderRequest(self.offset, manifest, self.watermark, self.from_spreadsheet))
+            pdf = renderer.render(
+                RenderRequest(self.offset, manifest, self.watermark, self.from_spreadsheet, self.quote_values)
+            )
         except JobError as error:
             message = str(error).encode(errors="replace").decode()
             return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
+from msgspec.structs import replace
+
 from airflow_nextpdf_stream.core.errors import StreamProcessorError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
@@ -23,6 +25,8 @@ from airflow_nextpdf_stream.render.settings import (
     WorkerLimits,
 )
 
+_HELD_BYTES = 96 * 2**20
+"""For the PDFs of all batches together."""
 _LARGEST_SHARE = 32
 _START_ATTEMPTS = 3
 
@@ -30,6 +34,8 @@ _START_ATTEMPTS = 3
 @dataclass
 class _Batch:
     size: int
+    room: float
+    """How many more bytes of PDF it may hold."""
     results: list[RenderResult] = field(default_factory=list)
     done: Future[list[RenderResult]] = field(default_factory=Future)
 
@@ -55,6 +61,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         self._limits = WorkerLimits(workers, timeout, memory_mib)
         self.workers = workers or default_workers()
         self.concurrency = self.workers + 1
+        self.max_batch_bytes = _HELD_BYTES // (self.concurrency + 1)
         self._settings = settings or RenderSettings()
         self._catalog = TemplateCatalog(self._settings)
         self._queue: deque[tuple[PackedRequest, _Batch]] = deque()
@@ -69,7 +76,7 @@ class ProcessPoolRenderEngine(RenderEngine):
             thread.start()
 
     def render_batch(self, requests: Sequence[RenderRequest]) -> list[RenderResult]:
-        batch = _Batch(len(requests))
+        batch = _Batch(len(requests), self.max_batch_bytes if len(requests) > 1 else math.inf)
         tasks = [(PackedRequest.of(request), batch) for request in requests]
         with self._changed:
             if self._closed:
@@ -142,6 +149,13 @@ class ProcessPoolRenderEngine(RenderEngine):
 
     def _deliver(self, batch: _Batch, result: RenderResult) -> None:
         with self._changed:
+            if len(result.pdf) > batch.room:
+                result = RenderResult(result.offset, put_off_bytes=len(result.pdf))
+                # The rest of its jobs would only be rendered to be dropped.
+                waiting = [request for request, owner in self._queue if owner is batch]
+                self._queue = deque(task for task in self._queue if task[1] is not batch)
+                batch.results += [replace(result, offset=request.offset) for request in waiting]
+            batch.room -= len(result.pdf)
             batch.results.append(result)
             if len(batch.results) == batch.size and not batch.done.done():
                 batch.done.set_result(batch.results)

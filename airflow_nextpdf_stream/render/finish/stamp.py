@@ -21,7 +21,7 @@ class Stamp:
     """A form whose ink is ``width`` by ``height`` and centred on the origin."""
 
     def __init__(self, text: str, settings: RenderSettings) -> None:
-        job = RenderRequest(0, RenderManifest(output="", template="stamp", data={"watermark": text}))
+        job = RenderRequest(0, RenderManifest(output="", template="stamp", data={"watermark": text}), quote_values=True)
         try:
             pdf = layout.load(Path(__file__).with_suffix(".yaml"), settings)(job).pdf
         except RenderError as error:

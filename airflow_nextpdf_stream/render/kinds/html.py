@@ -23,7 +23,7 @@ from airflow_nextpdf_stream.render import expressions
 from airflow_nextpdf_stream.render.contract import Document, Template
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
 from airflow_nextpdf_stream.render.data.direction import FIELD_START, UNNOTED, has_right_to_left, isolated
-from airflow_nextpdf_stream.render.data.fields import shown
+from airflow_nextpdf_stream.render.data.fields import shown, without_values
 from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.kinds import weasy
 from airflow_nextpdf_stream.render.library import dependencies
@@ -124,7 +124,7 @@ class _Fetcher(URLFetcher):  # type: ignore[misc]
         try:
             body, media_type = self._read(url)
         except (RenderError, OSError, ValueError) as error:
-            self.failures.append(str(error) if isinstance(error, RenderError) else f"cannot use {url[:80]!r}: {error}")
+            self.failures.append(str(error) if isinstance(error, RenderError) else f"cannot use {shown(url)}: {error}")
             raise
         return URLFetcherResponse(url, body, {"Content-Type": media_type})
 
@@ -133,7 +133,7 @@ class _Fetcher(URLFetcher):  # type: ignore[misc]
             response = _DATA_URIS.fetch(url)
             return _checked(response.read()), response.content_type
         if not url.startswith(_FOLDER_URL):
-            raise RenderError(f"{url[:120]!r} is not fetched; put the file in the templates folder and give its name")
+            raise RenderError(f"{shown(url)} is not fetched; put the file in the templates folder and give its name")
         name = unquote(urlsplit(url).path).lstrip("/")
         path = resolve_asset(name, self._settings)
         if self._inline and path.suffix.lower() not in _INLINE_MAY_READ:
@@ -186,7 +186,7 @@ def _errors_of(name: str, job: RenderRequest) -> Iterator[None]:
         with conventions_of(job):
             yield
         if losses:
-            raise RenderError(losses[0].replace(_FOLDER_URL, "")[:300])
+            raise RenderError(without_values(losses[0].replace(_FOLDER_URL, ""), job)[:300])
     except RenderError as error:
         if isinstance(error, MissingGlyphError):
             error.located(job.manifest.data)

@@ -141,7 +141,7 @@ class _Layout:
             return labels
         for label in own:
             if label not in labels:
-                raise RenderError(f"the template has no label {shown(label)}; {suggestion(label[:60], labels)}")
+                raise RenderError(f"the template has no label {label[:60]!r}; {suggestion(label[:60], labels)}")
         return labels | {label: text for label, text in own.items() if text is not None}
 
 

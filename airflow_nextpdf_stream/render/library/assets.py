@@ -4,23 +4,24 @@ import os
 from pathlib import Path
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.data.fields import shown
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 
 def resolve_asset(name: str, settings: RenderSettings) -> Path:
     """The file ``name``, which must lie inside the templates folder once symlinks and ``..`` are followed."""
-    shown = repr(name[:120])
+    quoted = repr(name[:120])
     if "://" in name[:40]:
-        raise RenderError(f"{shown} is a URL, and nothing is fetched; put the file in the templates folder")
+        raise RenderError(f"{shown(name)} is a URL, and nothing is fetched; put the file in the templates folder")
     if settings.templates is None:
-        raise RenderError(f"{shown} is looked up in the templates folder, and this run has none; set `templates`")
+        raise RenderError(f"{quoted} is looked up in the templates folder, and this run has none; set `templates`")
     folder = Path(os.path.realpath(settings.templates))
-    missing = RenderError(f"there is no file {shown} in the templates folder")
+    missing = RenderError(f"there is no file {quoted} in the templates folder")
     if "\0" in name or len(name) > 1024:
         raise missing
     path = Path(os.path.realpath(folder / name))
     if not path.is_relative_to(folder):
-        raise RenderError(f"{shown} lies outside the templates folder; put the file itself in there")
+        raise RenderError(f"{quoted} lies outside the templates folder; put the file itself in there")
     if not os.path.isfile(path):
         raise missing
     return path

@@ -16,7 +16,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Any, cast, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 from sqlalchemy import Connection
@@ -27,11 +27,12 @@ from airflow_nextpdf_stream.core.ledger import Progress, Writer
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.state.log.record_folder import RecordFolder
 from airflow_nextpdf_stream.state.sql import writes
-from airflow_nextpdf_stream.state.sql.connectors import Sqlite, prepare
-from airflow_nextpdf_stream.state.sql.database import explained
+from airflow_nextpdf_stream.state.sql.database import explained, prepare
+from airflow_nextpdf_stream.state.sql.sqlite import Sqlite, driver_of
 from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
 
 _POSITION = "SELECT number, digest FROM nextpdf_position"
+_IMPATIENCE_SECONDS = 1
 _REPLAY_BATCH = 200
 _SNAPSHOT_AFTER_RECORDS = 2000
 _SNAPSHOT_BYTES_PER_RECORD = 2**17
@@ -50,11 +51,20 @@ class _NumberTakenError(Exception):
 
 
 class FilesystemStateStore(Ledger):
-    """Takes a folder that exists. ``cache_folder`` must be on a local disk, and defaults to one under ``TMPDIR``."""
+    """Takes a folder that exists. ``cache_folder`` must be on a local disk, and defaults to one under ``TMPDIR``.
+
+    :param impatient: Build a cache of its own rather than wait for a process that holds this machine's.
+    """
 
     durable = True
 
-    def __init__(self, folder: str | os.PathLike[str], cache_folder: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        cache_folder: str | os.PathLike[str] | None = None,
+        *,
+        impatient: bool = False,
+    ) -> None:
         self._root = Path(folder).resolve()
         with explained(self):
             self._folder = RecordFolder(self._root)
@@ -62,10 +72,15 @@ class FilesystemStateStore(Ledger):
             name = hashlib.sha256(os.fsencode(self._root) + self._folder.id.encode()).hexdigest()[:32]
             self._cache_path = Path(cache_folder or files.private_folder("nextpdf-stream"), f"{name}.db")
             self._cache = Sqlite(str(self._cache_path), synchronous="NORMAL")
+            self._scratch = None
             try:
+                if impatient and self._cache.is_locked(_IMPATIENCE_SECONDS):
+                    self._scratch = tempfile.TemporaryDirectory(dir=self._cache_path.parent)
+                    self._cache_path = Path(self._scratch.name, "own.db")
+                    self._cache = Sqlite(str(self._cache_path), synchronous="OFF")
                 self._open_cache()
             except BaseException:
-                self._cache.close()
+                self.close()
                 raise
 
     def _read(self, query: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -97,6 +112,8 @@ class FilesystemStateStore(Ledger):
     def prune(self, before: datetime) -> int:
         pruned = super().prune(before)
         self.compact(only_if_due=not pruned)
+        with explained(self):
+            self._cache.shrink()
         return pruned
 
     def compact(self, only_if_due: bool = False) -> None:
@@ -116,6 +133,8 @@ class FilesystemStateStore(Ledger):
 
     def close(self) -> None:
         self._cache.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._root})"
@@ -131,6 +150,7 @@ class FilesystemStateStore(Ledger):
 
     def _catch_up(self) -> None:
         while True:
+            self._folder.check()
             with self._cache.reading() as db:
                 number = _position(db)[0]
             # In this order: a record is deleted only after a snapshot has replaced it.
@@ -173,14 +193,14 @@ class FilesystemStateStore(Ledger):
                 with closing(Sqlite(None)) as empty:
                     _prepare(empty)
                     with empty.reading() as source:
-                        _driver(source).backup(_driver(db))
+                        driver_of(source).backup(driver_of(db))
                 return
             # "immutable" reads without locks, which a shared volume may lack.
             uri = f"{self._folder.snapshot_path(snapshot).as_uri()}?immutable=1&mode=ro"
             try:
                 with closing(sqlite3.connect(uri, uri=True)) as stored:
                     if stored.execute(_POSITION).fetchone() != (number, digest):
-                        stored.backup(_driver(db))
+                        stored.backup(driver_of(db))
             except sqlite3.Error:
                 if self._folder.latest_snapshot() == snapshot:
                     raise
@@ -190,10 +210,6 @@ def _prepare(database: Sqlite) -> None:
     prepare(database)
     with database.writing() as db:
         db.exec_driver_sql("CREATE TABLE IF NOT EXISTS nextpdf_position AS SELECT 0 AS number, '' AS digest")
-
-
-def _driver(db: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, db.connection.driver_connection)
 
 
 def _position(db: Connection) -> tuple[int, str]:

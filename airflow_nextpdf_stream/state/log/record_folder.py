@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from airflow_nextpdf_stream import files
-from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.errors import SettingsError, StateError
 
 VERSION = 1
 LABEL = "nextpdf-state.json"
@@ -36,13 +36,24 @@ class RecordFolder:
                 f"the state folder {root} does not exist; mount or create it, or name a .db file for SQLite"
             )
         self._records, self._snapshots, self._staging = root / "records", root / "snapshots", root / "staging"
-        label = _open_label(root)
+        self._root = root
+        self._is_probed = False
+        if not (root / LABEL).exists():
+            self._probe()
+        label = _read_label(root)
         if label.version != VERSION:
             raise SettingsError(f"{root} has format {label.version}, and this release reads {VERSION}; upgrade it")
         self.id = label.id
         for folder in (self._records, self._snapshots, self._staging):
-            if not folder.is_dir():
-                files.make_folders(folder)
+            if not folder.is_dir() and os.access(root, os.W_OK):
+                files.make_folders(folder, files.OWN_FOLDER)
+        files.shut_out_others(root / LABEL, self._records, self._snapshots, self._staging)
+        self._held = files.HeldFolder(self._records)
+
+    def check(self) -> None:
+        """Records after a gap, or in another store's folder, would be lost to every other reader."""
+        if not (self._held.is_there() and os.path.exists(self._root / LABEL)):
+            raise StateError(f"{self._root} was removed or replaced while it was in use; mend that, then run again")
 
     def read(self, number: int) -> bytes | None:
         try:
@@ -53,18 +64,26 @@ class RecordFolder:
 
     def create(self, number: int, record: bytes) -> bool:
         """False if another writer has taken this number."""
+        if not self._is_probed:
+            self._probe()
         path = self._path(number)
         folder = os.path.dirname(path)
+        if number > 1 and not os.path.exists(self._path(number - 1)) and self.latest_snapshot() < number - 1:
+            raise StateError(f"record {number - 1} of {self._root} is gone; restore the folder from a backup")
         if number % _PER_FOLDER == 0 or not os.path.isdir(folder):
-            files.make_folders(folder)
+            files.make_folders(folder, files.OWN_FOLDER)
             # The writer of the record before this one may have died before it synced that record's folder.
             self.flush(number - 1)
         try:
-            with files.staged(self._staging, [record]) as [source]:
+            with files.staged(self._staging, [record], files.OWN_FILE) as [source]:
                 created = files.link_if_absent(source, path)
             files.sync_paths([folder])
         except FileNotFoundError:
+            # A snapshot has replaced this record's folder, or the staging folder was tidied away.
+            self.check()
+            self._staging.mkdir(files.OWN_FOLDER, exist_ok=True)
             return False
+        self.check()
         # The name may have been free only because a snapshot had replaced the record that bore it.
         return created and self.latest_snapshot() < number
 
@@ -89,6 +108,7 @@ class RecordFolder:
         """Publish a snapshot, and only then delete what it replaces."""
         staged = self._staging / f".{secrets.token_hex(12)}.tmp"
         try:
+            staged.touch(files.OWN_FILE)
             shutil.copyfile(database, staged)
             files.sync_paths([staged])
             os.replace(staged, self.snapshot_path(number))
@@ -96,6 +116,17 @@ class RecordFolder:
             staged.unlink(missing_ok=True)
         files.sync_paths([self._snapshots])
         self._delete_through(number)
+
+    def _probe(self) -> None:
+        """Create the label unless it is there, twice: the second try shows whether this mount creates atomically."""
+        labels = (msgspec.json.encode(_Label(VERSION, secrets.token_hex(16))) for _ in range(2))
+        try:
+            self._is_probed = not all(files.create_file(self._root / LABEL, label, files.OWN_FILE) for label in labels)
+        except OSError as error:
+            if error.errno not in files.NO_HARD_LINKS:
+                raise
+        if not self._is_probed:
+            raise SettingsError(f"the mount of {self._root} cannot create a file atomically; use PostgreSQL")
 
     def _delete_through(self, number: int) -> None:
         old = [self.snapshot_path(other) for other in _numbers(self._snapshots) if other < number]
@@ -123,19 +154,8 @@ def _numbers(folder: Path) -> list[int]:
     return [int(stem) for stem in stems if stem.isdecimal()]
 
 
-def _open_label(root: Path) -> _Label:
-    """Create the label unless it is there, twice: the second try shows whether this mount creates atomically."""
+def _read_label(root: Path) -> _Label:
     path = root / LABEL
-    try:
-        atomic = not all(
-            files.create_file(path, msgspec.json.encode(_Label(VERSION, secrets.token_hex(16)))) for _ in "12"
-        )
-    except OSError as error:
-        if error.errno not in files.NO_HARD_LINKS:
-            raise
-        atomic = False
-    if not atomic:
-        raise SettingsError(f"the mount of {root} cannot create a file atomically; keep the state in PostgreSQL")
     try:
         return msgspec.json.decode(path.read_bytes(), type=_Label)
     except msgspec.DecodeError:

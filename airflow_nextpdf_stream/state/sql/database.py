@@ -2,18 +2,41 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+from typing import Protocol
 
-from sqlalchemy import URL, Connection, exc, make_url
+from sqlalchemy import URL, Connection, Engine, exc, inspect, make_url, select
 
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.clock import RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
-from airflow_nextpdf_stream.state.sql.connectors import Database, Postgres, Sqlite, prepare
+from airflow_nextpdf_stream.state.sql import schema
+from airflow_nextpdf_stream.state.sql.postgres import Postgres
+from airflow_nextpdf_stream.state.sql.sqlite import Sqlite
 from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
 
+Password = Callable[[], str | None] | None
+"""Gives PostgreSQL's password anew for each connection."""
+
 _RECONNECT = RetryPolicy(max_attempts=6, base_delay_ms=100, max_delay_ms=2000)
+_RECONNECT_SECONDS = 15
+
+
+class Database(Protocol):
+    engine: Engine
+
+    def reading(self) -> AbstractContextManager[Connection]: ...
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """A transaction beside which no other write runs."""
+
+    def shrink(self) -> None:
+        """Give the space of deleted rows back."""
+
+    def close(self) -> None: ...
 
 
 class DatabaseStateStore(Ledger):
@@ -21,11 +44,13 @@ class DatabaseStateStore(Ledger):
 
     durable = True
 
-    def __init__(self, location: str | os.PathLike[str] | URL, *, create: bool = True) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str] | URL, *, create: bool = True, password: Password = None
+    ) -> None:
         url = database_url(location)
         self._name = url.database if url.get_backend_name() == "sqlite" else str(url.set(query={}))
         with explained(self):
-            self._open(_database(url), create)
+            self._open(_database(url, password), create)
 
     def _open(self, database: Database, create: bool = True) -> None:
         self._database = database
@@ -43,7 +68,7 @@ class DatabaseStateStore(Ledger):
 
     def _run(self, connect: Callable[[], AbstractContextManager[Connection]], step: Callable[[Connection], T]) -> T:
         """Rides out a dropped connection. Any step may be repeated, even one whose commit went through."""
-        dropped = False
+        dropped, started = False, time.monotonic()
 
         def attempt() -> T:
             with connect() as db:
@@ -54,16 +79,42 @@ class DatabaseStateStore(Ledger):
             dropped = (isinstance(error, exc.DBAPIError) and error.connection_invalidated) or (
                 dropped and isinstance(error, exc.OperationalError)
             )
-            return dropped
+            return dropped and time.monotonic() - started < _RECONNECT_SECONDS
 
         with explained(self):
             return _RECONNECT.call(attempt, is_reconnecting, SystemClock())
+
+    def prune(self, before: datetime) -> int:
+        pruned = super().prune(before)
+        with explained(self):
+            self._database.shrink()
+        return pruned
 
     def close(self) -> None:
         self._database.close()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._name})"
+
+
+def prepare(database: Database, create: bool = True) -> None:
+    """Create the tables on first use, and refuse a format that this release does not know."""
+    with database.reading() as db:
+        version = _version(db)
+    if version is None and not create:
+        raise SettingsError("there is no state in this database; give the one that the run used")
+    if version is None:
+        with database.writing() as db:
+            if (version := _version(db)) is None:
+                schema.metadata.create_all(db)
+                db.execute(schema.versions.insert().values(version=schema.VERSION))
+                return
+    if version != schema.VERSION:
+        raise SettingsError(f"the state has format {version}, and this release reads {schema.VERSION}; upgrade it")
+
+
+def _version(db: Connection) -> int | None:
+    return db.scalar(select(schema.versions.c.version)) if inspect(db).has_table(schema.versions.name) else None
 
 
 @contextmanager
@@ -91,14 +142,14 @@ def database_url(location: str | os.PathLike[str] | URL) -> URL:
     return url
 
 
-def _database(url: URL) -> Database:
+def _database(url: URL, password: Password) -> Database:
     if url.get_backend_name() in ("postgresql", "postgres"):
-        return Postgres(url)
+        return Postgres(url, password)
     if url.get_backend_name() != "sqlite":
         raise SettingsError(f"{url.get_backend_name()}:// cannot hold the state; use PostgreSQL, SQLite or a folder")
     if url.database in (None, "", ":memory:"):
         raise SettingsError("state in memory is lost with the process; give a file, or in a test InMemoryStateStore")
     path = os.path.abspath(str(url.database))
     if not os.path.isdir(os.path.dirname(path)):
-        files.make_folders(os.path.dirname(path))
+        files.make_folders(os.path.dirname(path), files.OWN_FOLDER)
     return Sqlite(os.path.realpath(path))

@@ -1,7 +1,7 @@
 """The ledger in memory, for tests."""
 
-from airflow_nextpdf_stream.state.sql.connectors import Sqlite
 from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore
+from airflow_nextpdf_stream.state.sql.sqlite import Sqlite
 
 
 class InMemoryStateStore(DatabaseStateStore):

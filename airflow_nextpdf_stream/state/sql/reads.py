@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -80,13 +81,18 @@ def intents(db: Connection, uris: Collection[str] | None) -> Sequence[Outcome]:
     return [_decode_intent(text) for (text,) in rows]
 
 
+def _output(uri: str, mark: str, sha256: str, revision: int, run_id: str, offset: int, missing: bool) -> Output:
+    key, _, edition = mark.partition(t.EDITION_MARK)
+    return Output(uri, key, sha256, revision, run_id, offset, missing, edition or None)
+
+
 def outputs(db: Connection, uris: Collection[str]) -> dict[str, Output]:
-    return {row[0]: Output._make(row) for row in bulk.find(db, _OUTPUTS, (t.outputs.c.uri,), [(u,) for u in uris])}
+    return {row[0]: _output(*row) for row in bulk.find(db, _OUTPUTS, (t.outputs.c.uri,), [(u,) for u in uris])}
 
 
 def outputs_after(db: Connection, run_id: str | None, uri: str, limit: int) -> list[Output]:
     query = _OUTPUTS.where(of_run(t.outputs, run_id), t.outputs.c.uri > uri).order_by(t.outputs.c.uri).limit(limit)
-    return list(map(Output._make, db.execute(query)))
+    return list(starmap(_output, db.execute(query)))
 
 
 def replaced(db: Connection, work: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
@@ -97,9 +103,11 @@ def reopened_lanes(db: Connection) -> set[int]:
     return set(db.scalars(_REOPENED_LANES))
 
 
-def pending(db: Connection, limit: int, run_id_prefix: str) -> list[JobTerminalEvent]:
-    query = select(t.events.c.event).where(t.events.c.delivery == Delivery.PENDING, events_of(run_id_prefix))
-    return list(map(JobTerminalEvent.from_json, db.scalars(query.order_by(t.events.c.seq).limit(limit))))
+def pending(db: Connection, limit: int, run_id_prefix: str) -> list[tuple[JobTerminalEvent, str | None]]:
+    event = t.events.c
+    query = select(event.event, event.note).where(event.delivery == Delivery.PENDING, events_of(run_id_prefix))
+    rows = db.execute(query.order_by(event.seq).limit(limit))
+    return [(JobTerminalEvent.from_json(text), claim) for text, claim in rows]
 
 
 def events_after(
@@ -107,12 +115,12 @@ def events_after(
 ) -> list[tuple[int, LedgerEntry]]:
     """Reads each kind of delivery along its index and merges them, so that a page costs the same anywhere."""
     event = t.events.c
-    page = select(event.seq, event.event, event.delivery, event.parked_reason).order_by(event.seq).limit(limit)
+    page = select(event.seq, event.event, event.delivery, event.note).order_by(event.seq).limit(limit)
     rows: list[Any] = []
     for kind in Delivery if delivery is None else [delivery]:
         rows += db.execute(page.where(of_run(t.events, run_id), event.delivery == kind, event.seq > seq))
     return [
-        (number, LedgerEntry(JobTerminalEvent.from_json(text), Delivery(kind).name.lower(), reason))
+        (number, LedgerEntry(JobTerminalEvent.from_json(text), Delivery(kind).name.lower(), reason if kind else None))
         for number, (_, text, kind, reason) in sorted({row.seq: row for row in rows}.items())[:limit]
     ]
 

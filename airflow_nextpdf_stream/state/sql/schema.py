@@ -93,6 +93,9 @@ intents = Table(
     Column("outcome", Text),
 )
 
+EDITION_MARK = "\x1f"
+"""Stands between a caller's own key, which has no control character, and the edition of its template."""
+
 # Each URI's current document. Its key is the mark that makes the same work skip.
 outputs = Table(
     "nextpdf_outputs",
@@ -135,7 +138,8 @@ events = Table(
     Column("occurred_at", _Key),
     Column("delivery", SmallInteger),
     Column("event", Text),
-    Column("parked_reason", Text),
+    # Why it is parked or, while it is pending, which relay has claimed it.
+    Column("parked_reason", Text, key="note"),
     Index("nextpdf_events_by_delivery", "delivery", "seq"),
     Index("nextpdf_events_by_run", "run", "delivery", "seq"),
 )

@@ -103,7 +103,16 @@ class Ledger(ABC):
     # The relay's side; see core.outbox.Outbox.
 
     def pending(self, limit: int, run_id_prefix: str = "") -> list[JobTerminalEvent]:
+        return [event for event, _ in self.claims(limit, run_id_prefix)]
+
+    def claims(self, limit: int, run_id_prefix: str = "") -> list[tuple[JobTerminalEvent, str | None]]:
         return self._read(reads.pending, limit, run_id_prefix)
+
+    def claim(self, event_ids: Sequence[str], relay: str, over: Sequence[str] = ()) -> bool:
+        return self._write(writes.claim, event_ids, relay, over)
+
+    def release(self, event_ids: Sequence[str], relay: str) -> None:
+        self._write(writes.release, event_ids, relay)
 
     def mark_delivered(self, event_ids: Sequence[str]) -> None:
         if event_ids:

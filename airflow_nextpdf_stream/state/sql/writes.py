@@ -61,7 +61,9 @@ _DROP_UNCOVERED_LETTERS = _DROP_LETTERS.where(
     t.dead_letters.c.lane % bindparam("total") == bindparam("number"),
     ~exists().where(*(a == b for a, b in zip(t.covered.primary_key, _LETTER, strict=True))),
 )
-_DELIVER = update(t.events).values(delivery=Delivery.DELIVERED, parked_reason=None)
+_REMARK = update(t.outputs).where(t.outputs.c.uri == bindparam("at"), t.outputs.c.revision == bindparam("seen"))
+_CLAIMS = select(t.events.c.note).where(t.events.c.delivery == Delivery.PENDING)
+_DELIVER = update(t.events).values(delivery=Delivery.DELIVERED, note=None)
 
 
 def begin(db: Connection, writer: Writer, origin: str | None, at: str) -> None:
@@ -98,6 +100,8 @@ def barrier(
     published = [outcome for outcome in outcomes if outcome.receipt]
     commits = _commit_events(db, _claim(db, runs, published, recorded), at)
     _open_intents(db, recorded.contested, at)
+    for skip in (outcome for outcome in outcomes if outcome.edition and not outcome.receipt):
+        db.execute(_REMARK, {"at": skip.overwrite, "seen": skip.seen_revision, "work_key": _mark(skip)})
     _find_rivals(db, published, recorded)
     _close_repeated(db, recorded, at)
     others = _file_dead_letters(db, run, outcomes, at)
@@ -152,14 +156,29 @@ def mark_delivered(db: Connection, event_ids: Sequence[str]) -> None:
     bulk.change(db, _DELIVER, (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
 
 
+def claim(db: Connection, event_ids: Sequence[str], relay: str, over: Sequence[str]) -> bool:
+    """All of these events or none: each must be pending, and be free, this relay's own or one of those ``over``."""
+    ids = [(event_id,) for event_id in event_ids]
+    holders = [row[0] for row in bulk.find(db, _CLAIMS, (t.events.c.event_id,), ids)]
+    if len(holders) < len(ids) or not set(holders) <= {None, relay, *over}:
+        return False
+    bulk.change(db, update(t.events).values(note=relay), (t.events.c.event_id,), ids)
+    return True
+
+
+def release(db: Connection, event_ids: Sequence[str], relay: str) -> None:
+    own = update(t.events).where(t.events.c.delivery == Delivery.PENDING, t.events.c.note == relay)
+    bulk.change(db, own.values(note=None), (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
+
+
 def park(db: Connection, event_id: str, reason: str) -> None:
     event = update(t.events).where(t.events.c.event_id == event_id, t.events.c.delivery == Delivery.PENDING)
-    db.execute(event.values(delivery=Delivery.PARKED, parked_reason=reason.replace("\0", "")))
+    db.execute(event.values(delivery=Delivery.PARKED, note=reason.replace("\0", "")))
 
 
 def requeue(db: Connection, event_ids: Sequence[str] | None, run_id_prefix: str) -> int:
     parked = update(t.events).where(t.events.c.delivery == Delivery.PARKED, reads.events_of(run_id_prefix))
-    parked = parked.values(delivery=Delivery.PENDING, parked_reason=None)
+    parked = parked.values(delivery=Delivery.PENDING, note=None)
     if event_ids is None:
         return db.execute(parked).rowcount
     return bulk.change(db, parked, (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
@@ -206,8 +225,8 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
             claimed.append(commit)
         settled.append(_intent(commit)[:3])
 
-    documents = [(current[commit.document.uri], commit.lane) for commit in claimed]
-    rows = [(o.uri, o.key, o.sha256, o.revision, runs[o.run_id], o.offset, False, lane) for o, lane in documents]
+    documents = [(current[commit.document.uri], commit) for commit in claimed]
+    rows = [(o.uri, _mark(c), o.sha256, o.revision, runs[o.run_id], o.offset, False, c.lane) for o, c in documents]
     bulk.put(db, t.outputs, rows, "replace")
     bulk.put(db, t.replaced, overwritten, "keep")
     # With them go the intents of earlier attempts at the same work, which had other bytes.
@@ -215,6 +234,10 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
     for run_id, count in Counter(commit.run_id for commit in claimed).items():
         db.execute(_COUNT, {"of": runs[run_id], "more": count})
     return claimed
+
+
+def _mark(outcome: Outcome) -> str:
+    return f"{outcome.key}{t.EDITION_MARK}{outcome.edition}" if outcome.edition else outcome.key
 
 
 def _open_intents(db: Connection, intents: Sequence[Outcome], at: str) -> None:

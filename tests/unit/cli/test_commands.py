@@ -228,3 +228,52 @@ def test_a_damaged_id_is_no_output_of_a_whole_job(project):
     project.write_jobs({"output": "inv-1.23457E+11.pdf"}, {"output": "release-1e5+10.pdf"})
     project.run(status=3)
     assert list(project.files()) == ["release-1e5+10.pdf"]
+
+
+def test_the_same_command_is_a_new_request_and_a_run_id_is_a_retry(project):
+    for name in "ab":
+        project.write_jobs({"output": "x.pdf", "data": {"from": name}}, name=f"{name}.jsonl")
+
+    def standing_after(name, *more):
+        project.call("run", f"{name}.jsonl", "--to", "out", "--templates", "templates", "--overwrite", *more)
+        return "a" if b"'a'" in project.files()["x.pdf"] else "b"
+
+    assert [standing_after(name) for name in "aba"] == ["a", "b", "a"]
+    assert [standing_after(name, "--run-id", name) for name in "bab"] == ["b", "a", "a"]
+
+
+def test_an_edited_template_renews_a_job_with_its_own_key(project):
+    project.write_jobs({"output": "a.pdf", "idempotencyKey": "mine"})
+    project.run()
+    assert project.run("--overwrite")["commitReceipts"] == 0
+    (project.folder / "templates/tiny.py").write_text("def render(data):\n    return b'%PDF-mended %%EOF'\n")
+    assert project.run()["commitReceipts"] == 0
+    assert project.run("--overwrite")["commitReceipts"] == 1
+    assert project.files() == {"a.pdf": b"%PDF-mended %%EOF"}
+    assert [event["receipt"]["revision"] for event in project.lines("events")] == [1, 2]
+
+
+def test_a_source_of_zero_bytes_says_so(project):
+    project.write_jobs()
+    assert "0 bytes" in project.call(*project.run_arguments()).stderr
+
+
+def test_two_relays_share_the_events_and_park_the_one_that_always_fails(project):
+    project.write_jobs(*({"output": f"{number}.pdf"} for number in range(3000)))
+    project.run()
+    with webhook_receiver(lambda event: 500 if event["sourceOffset"] == 21 else 204) as receiver:
+        command, env = [*COMMAND, "relay", "--to", receiver.url], os.environ | {"NEXTPDF_STREAM_WEBHOOK_SECRET": SECRET}
+        relays = [subprocess.Popen(command, cwd=project.folder, env=env, stderr=subprocess.PIPE) for _ in range(2)]
+        said = b"".join(relay.communicate()[1] for relay in relays)
+    assert b"Parked nightly:21:" in said
+    assert len(set(receiver.event_ids)) == 2999
+    assert len(receiver.event_ids) < 3100
+
+
+def test_prune_gives_space_back(project):
+    project.write_jobs(*({"output": f"{number}.pdf", "metadata": {"a": "x" * 9000}} for number in range(200)))
+    project.run()
+    (project.folder / "events").mkdir()
+    project.call("relay", "--to", "events")
+    project.call("prune", "--before", "2999-01-01")
+    assert sum(path.stat().st_size for path in (project.folder / ".nextpdf-stream").iterdir()) < 500_000

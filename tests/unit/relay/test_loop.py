@@ -5,9 +5,10 @@ import pytest
 
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.events import timestamp
+from airflow_nextpdf_stream.relay.claims import MOST
 from airflow_nextpdf_stream.relay.delivery import EventRejectedError, SinkDownError
 from airflow_nextpdf_stream.relay.functions import FunctionSink
-from airflow_nextpdf_stream.relay.loop import PAGE_EVENTS, Relay, RelaySummary
+from airflow_nextpdf_stream.relay.loop import Relay, RelaySummary
 from tests.support.outbox import FakeOutbox, InstantClock, event, events, ids
 
 
@@ -17,7 +18,7 @@ def test_an_empty_outbox_is_no_failure():
 
 @pytest.mark.parametrize("occurred_at", ["2020-01-01T00:00:00.000Z", "2999-01-01T00:00:00.000Z"])
 def test_every_page_is_delivered_oldest_first_whatever_the_producers_clock(occurred_at):
-    backlog = [event(number, occurred_at=occurred_at) for number in range(2 * PAGE_EVENTS + 5)]
+    backlog = [event(number, occurred_at=occurred_at) for number in range(2 * MOST + 5)]
     outbox, seen = FakeOutbox(backlog), []
     assert Relay(outbox, seen.append).drain() == RelaySummary(len(backlog), 0)
     assert seen == backlog
@@ -25,15 +26,15 @@ def test_every_page_is_delivered_oldest_first_whatever_the_producers_clock(occur
 
 
 def test_a_drain_ends_although_producers_keep_up_with_it():
-    outbox, clock = FakeOutbox(events(PAGE_EVENTS)), InstantClock()
+    outbox, clock = FakeOutbox(events(MOST)), InstantClock()
 
     def produce_another(sent):
         clock.sleep(0.01)
-        new = event(sent.source_offset + PAGE_EVENTS, occurred_at=timestamp(clock.now()))
-        assert new.source_offset < 10 * PAGE_EVENTS
+        new = event(sent.source_offset + MOST, occurred_at=timestamp(clock.now()))
+        assert new.source_offset < 10 * MOST
         outbox.waiting[new.event_id] = new
 
-    assert Relay(outbox, produce_another, clock=clock).drain().delivered == 2 * PAGE_EVENTS
+    assert Relay(outbox, produce_another, clock=clock).drain().delivered <= 3 * MOST
 
 
 def test_a_prefix_limits_the_relay():
@@ -53,20 +54,48 @@ def test_a_rejected_event_is_parked_and_blocks_no_other():
 
 
 def test_a_sink_that_goes_down_keeps_the_rest_pending_and_in_order():
-    outbox, clock, tried = FakeOutbox(events(5)), InstantClock(), []
+    outbox = FakeOutbox(events(50))
 
     def sink(sent):
-        tried.append(sent.source_offset)
-        if sent.source_offset == 3:
+        if sent.source_offset >= 3:
             raise ConnectionError("refused")
 
-    relay = Relay(outbox, sink, clock=clock)
-    with pytest.raises(SinkDownError, match=r"ConnectionError: refused\. 2 events were delivered"):
+    relay = Relay(outbox, sink, clock=InstantClock())
+    with pytest.raises(SinkDownError, match=rf"refused\. The first that failed is {event(3).event_id}\. 2 events were"):
         relay.drain()
-    assert outbox.delivered == ids(events(2))
     assert relay.summary == RelaySummary(2, 0)
-    assert tried == [1, 2, 3, 3, 3, 3]
-    assert clock.slept == 0.25 + 0.5 + 1
+    assert list(outbox.waiting) == ids(events(50)[2:])
+    assert not outbox.claimed.keys() & outbox.waiting.keys()
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("failing", [{1}, {300}, {21}, {21, 22, 23, 24, 25, 26}, set(range(5, 300, 10))])
+def test_an_event_that_keeps_failing_while_others_succeed_is_parked(concurrency, failing):
+    def sink(sent):
+        if sent.source_offset in failing:
+            raise ConnectionError("500")
+
+    outbox = FakeOutbox(events(300))
+    summary = Relay(outbox, FunctionSink(sink, concurrency=concurrency), clock=InstantClock()).drain()
+    assert summary == RelaySummary(300 - len(failing), len(failing))
+    assert set(outbox.parked) == set(ids(map(event, failing)))
+
+
+def test_a_sink_that_rejects_everything_is_down():
+    def sink(sent):
+        raise EventRejectedError("bad signature")
+
+    outbox = FakeOutbox(events(300))
+    with pytest.raises(SinkDownError, match="none is parked"):
+        Relay(outbox, sink, clock=InstantClock()).drain()
+    assert len(outbox.waiting) == 300
+
+
+def test_the_claim_of_a_relay_that_died_strands_nothing():
+    outbox, seen = FakeOutbox(events(5)), []
+    outbox.claim(ids(events(2)), "dead")
+    assert Relay(outbox, seen.append, clock=InstantClock()).drain() == RelaySummary(5, 0)
+    assert [each.source_offset for each in seen] == [3, 4, 5, 1, 2]
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
@@ -91,10 +120,10 @@ def test_a_slow_failure_is_not_repeated():
 
     with pytest.raises(SinkDownError):
         Relay(FakeOutbox(events(3)), sink, clock=clock).drain()
-    assert clock.slept == 15
+    assert clock.slept == 30  # One event, and one other.
 
 
-def test_a_revision_is_not_sent_before_the_one_ahead_of_it_is_confirmed():
+def test_a_revision_is_not_sent_before_the_one_ahead_of_it_is_settled():
     first, second = event(21, uri="s3://b/same.pdf"), event(22, uri="s3://b/same.pdf")
     outbox, tried = FakeOutbox([*events(20), first, second]), []
 
@@ -103,10 +132,9 @@ def test_a_revision_is_not_sent_before_the_one_ahead_of_it_is_confirmed():
         if sent == first:
             raise ConnectionError
 
-    with pytest.raises(SinkDownError):
-        Relay(outbox, FunctionSink(sink, concurrency=8), clock=InstantClock()).drain()
-    assert second not in tried
-    assert list(outbox.waiting) == ids([first, second])
+    Relay(outbox, FunctionSink(sink, concurrency=8), clock=InstantClock()).drain()
+    assert tried.index(second) == len(tried) - 1
+    assert list(outbox.parked) == ids([first])
 
 
 def test_a_stop_records_what_was_confirmed():

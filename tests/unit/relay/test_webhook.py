@@ -61,7 +61,7 @@ def test_any_other_answer_leaves_events_pending_and_shows_no_secret(receiver, an
     with pytest.raises(SinkDownError) as raised:
         drain(outbox, url, timeout=0.1 if answer == HANG else 15)
     assert len(outbox.waiting) == 100
-    assert len(receiver.requests) <= 4
+    assert len(receiver.requests) <= 7
     assert {path for path, _ in receiver.requests} == {f"/events/{TOKEN}?key={TOKEN}"}
     assert TOKEN not in "".join(traceback.format_exception(raised.value)) + caplog.text
 
@@ -78,7 +78,7 @@ def test_a_closed_port_is_down():
 
 def test_a_wrong_secret_is_named(receiver):
     with pytest.raises(SinkDownError, match="401; check the signing secret"):
-        drain(FakeOutbox(events(1)), receiver.url, secret="b3RoZXI=")
+        drain(FakeOutbox(events(1)), receiver.url, secret="b3Ro" * 8)
 
 
 @pytest.mark.parametrize(("value", "slept"), [("20", 20), ("soon", 0.25), ("Thu, 01 Jan 1998 00:00:00 GMT", 0.25)])
@@ -126,7 +126,7 @@ def test_certificates_are_checked(tmp_path, monkeypatch):
     ("settings", "message"),
     [
         ({"secret": None}, "NEXTPDF_STREAM_WEBHOOK_SECRET"),
-        ({"secret": "whsec_"}, "not base64"),
+        ({"secret": "b3Ro" * 7}, "fewer than 24 bytes"),
         ({"url": f"http://127.0.0.1:{TOKEN}/"}, "URL cannot be used"),
         ({"headers": {"Authorization": f"{TOKEN}\n"}}, "one line"),
     ],

@@ -29,20 +29,20 @@ def test_a_colon_is_text_in_a_query_without_parameters(engine):
     assert list(query_rows(engine, """SELECT '{"a":1}'::jsonb AS a""")) == [{"a": {"a": 1}}]
 
 
-def test_rows_are_fetched_as_they_are_needed(engine):
-    last = 4 * FETCH_ROWS
-    rows = query_rows(engine, f"SELECT n, 1 / (n - {last}) AS q FROM generate_series(1, {last}) AS n")
-    assert next(rows)["n"] == 1
-    with pytest.raises(SourceError, match="division by zero"):
-        list(rows)
+def test_the_connection_is_not_needed_once_the_first_row_is_out(engine):
+    with closing(
+        query_rows(engine, f"SELECT pg_backend_pid() AS pid FROM generate_series(1, {4 * FETCH_ROWS})")
+    ) as rows:
+        first = next(rows)
+        with sa.create_engine(engine.url, poolclass=sa.NullPool).connect() as connection:
+            connection.execute(sa.text("SELECT pg_terminate_backend(:pid, 5000)"), first)
+        assert list(rows) == [first] * (4 * FETCH_ROWS - 1)
 
 
 def test_a_dropped_connection_is_not_taken_for_the_end(engine):
-    with closing(query_rows(engine, "SELECT pg_backend_pid() AS pid FROM generate_series(1, 5000)")) as rows:
-        with engine.connect() as connection:
-            connection.execute(sa.text("SELECT pg_terminate_backend(:pid, 5000)"), next(rows))
-        with pytest.raises(SourceError, match="query failed"):
-            list(rows)
+    sql = "SELECT CASE WHEN n = 4000 THEN pg_terminate_backend(pg_backend_pid()) END FROM generate_series(1, 5000) n"
+    with pytest.raises(SourceError, match="query failed"):
+        list(query_rows(engine, sql))
 
 
 @pytest.mark.parametrize(

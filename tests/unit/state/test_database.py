@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import make_url
 
 from airflow_nextpdf_stream import SettingsError, StateError, open_state
-from airflow_nextpdf_stream.state.sql import connectors
+from airflow_nextpdf_stream.state.sql import postgres
 from airflow_nextpdf_stream.testing.state import commit, offsets, save, start
 from tests.support.servers import free_port
 
@@ -98,5 +98,16 @@ def test_a_reader_does_not_create_the_state(state_location):
     ],
 )
 def test_the_driver_that_is_there_is_used(monkeypatch, scheme, installed, driver):
-    monkeypatch.setattr(connectors, "find_spec", installed.__contains__)
-    assert connectors.postgres_driver(make_url(f"{scheme}://host/db")) == driver
+    monkeypatch.setattr(postgres, "find_spec", installed.__contains__)
+    assert postgres.postgres_driver(make_url(f"{scheme}://host/db")) == driver
+
+
+def test_each_connection_asks_for_its_password(postgres_url):
+    asked, url = [], sa.make_url(postgres_url)
+    with open_state(url, password=lambda: (asked.append(1), url.password)[1]) as state:
+        before = len(asked)
+        with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+            others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            connection.execute(sa.text(f"SELECT pg_terminate_backend(pid, 5000) {others}"))
+        assert state.pending(1) == []
+    assert len(asked) > before

@@ -1,0 +1,58 @@
+"""How much may be under way at once. Memory must not follow the size of the jobs or of their PDFs."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from airflow_nextpdf_stream.core.rendering import Rendered
+
+_WINDOW_BYTES = 4 * 2**20
+"""A window closes early at this much job data."""
+_AHEAD_BYTES = 16 * 2**20
+"""No more job data than this is held back for overlap. Parsed, it can take twenty times the room."""
+_AHEAD_PDF_BYTES = 72 * 2**20
+"""For each of the two stages that hold windows back."""
+
+
+class _Load(Protocol):
+    size: int
+    pdf_bytes: int
+
+
+_Window = TypeVar("_Window", bound=_Load)
+
+
+class Pacing:
+    """Expects PDFs as large as the latest ones."""
+
+    def __init__(self, window_size: int, batch_bytes: int) -> None:
+        self._window_size, self._batch_bytes = window_size, batch_bytes
+        self._pdf_bytes = 0
+
+    def saw(self, renders: Sequence[Rendered]) -> int:
+        """Returns the bytes of these PDFs."""
+        held = sum([len(rendered.result.pdf) for rendered in renders])
+        mean = (held + sum([rendered.result.put_off_bytes for rendered in renders])) // len(renders)
+        self._pdf_bytes = max(mean, self._pdf_bytes // 2)
+        return held
+
+    def expected(self, jobs: int) -> int:
+        return jobs * self._pdf_bytes
+
+    def is_full(self, jobs: int, size: int) -> bool:
+        return jobs == self._window_size or size >= _WINDOW_BYTES or self.expected(jobs + 1) > self._batch_bytes // 2
+
+
+def ahead(windows: Iterable[_Window], depth: int) -> Iterator[_Window]:
+    """The same windows, each held back until ``depth`` later ones have been started, or too many bytes have."""
+    started: deque[_Window] = deque()
+    for window in windows:
+        started.append(window)
+        while (
+            len(started) > depth
+            or sum(window.size for window in started) > _AHEAD_BYTES
+            or sum(window.pdf_bytes for window in started) > _AHEAD_PDF_BYTES
+        ):
+            yield started.popleft()
+    while started:
+        yield started.popleft()
