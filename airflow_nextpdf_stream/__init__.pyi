@@ -1,5 +1,7 @@
 # The public names. Type checkers read this file, and so does __init__.py, to import each name when it is first used.
 
+from .core.check import CheckReport as CheckReport
+from .core.check import check_documents as check_documents
 from .core.clock import Clock as Clock
 from .core.clock import RetryPolicy as RetryPolicy
 from .core.clock import SystemClock as SystemClock
@@ -9,6 +11,7 @@ from .core.errors import BrandingError as BrandingError
 from .core.errors import CommitIntegrityError as CommitIntegrityError
 from .core.errors import ErrorCode as ErrorCode
 from .core.errors import FencedError as FencedError
+from .core.errors import HopelessRunError as HopelessRunError
 from .core.errors import LicenseError as LicenseError
 from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import NextPdfStreamError as NextPdfStreamError
@@ -39,6 +42,7 @@ from .hooks.sql import SqlQuery as SqlQuery
 from .hooks.state import StateHook as StateHook
 from .licensing import EntitlementEvaluator as EntitlementEvaluator
 from .licensing import issue_license as issue_license
+from .operators.check import CheckDocumentsOperator as CheckDocumentsOperator
 from .operators.maintenance import PruneEventsOperator as PruneEventsOperator
 from .operators.maintenance import RequeueEventsOperator as RequeueEventsOperator
 from .operators.maintenance import VerifyDocumentsOperator as VerifyDocumentsOperator

@@ -10,11 +10,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from airflow_nextpdf_stream.core.check import CheckReport, check_documents
 from airflow_nextpdf_stream.core.clock import SystemClock
 from airflow_nextpdf_stream.core.config import both_watermarks
 from airflow_nextpdf_stream.core.errors import SettingsError
-from airflow_nextpdf_stream.core.manifest import SourceRecord
-from airflow_nextpdf_stream.core.ports import RenderEngine, StateStore
+from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, StateStore
 from airflow_nextpdf_stream.core.processor import DocumentJobStreamProcessor
 from airflow_nextpdf_stream.core.summary import ProcessingSummary
 from airflow_nextpdf_stream.core.targets import Destination
@@ -58,12 +59,31 @@ def open_stream(
     config = settings.config
     if config.destination is None:
         raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
+    _load_template(settings, engine)
     with (
         committer_for(Destination.parse(config.destination).scheme, clients, settings.upload_args) as committer,
         open_source(source, settings, source_clients or clients) as records,
     ):
         processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
         yield ReadyRun(partial(processor.process, records, config), processor.stop)
+
+
+def check_source(
+    source: _Source, settings: RunSettings, engine: RenderEngine, clients: Clients, should_stop: Callable[[], bool]
+) -> CheckReport:
+    _load_template(settings, engine)
+    with open_source(source, settings, clients) as records:
+        return check_documents(records, engine, settings.config, should_stop)
+
+
+def _load_template(settings: RunSettings, engine: RenderEngine) -> None:
+    """If the run names one, a fault in it is the run's and not each job's."""
+    rows = settings.reading.rows
+    if rows and "{" not in rows.template:
+        request = RenderRequest(0, RenderManifest(template=rows.template, output=""), load_only=True)
+        for result in engine.render_batch([request]):
+            if result.error_code:
+                raise SettingsError(result.error_message)
 
 
 def open_source(

@@ -82,6 +82,7 @@ def _take_patterns(given: dict[str, Any], rows: RowMapping | None) -> RowMapping
         for name in RowMapping.__struct_fields__
         if name in given and (name not in StreamProcessorConfig.__struct_fields__ or "{" in given[name])
     }
+    patterns = {name: value for name, value in patterns.items() if value != SETTINGS[name].default}
     if rows is not None:
         return RowMapping(**msgspec.structs.asdict(rows) | patterns)
     if patterns and not {"template", "output"} <= patterns.keys():

@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (
     running.run,
+    running.check,
     running.preview,
     running.copy_template,
     reports.status,

@@ -6,6 +6,7 @@ import msgspec
 from typer import Option
 
 from airflow_nextpdf_stream.cli.console import DEFAULT_STATE, Json, RunId, State, existing_state, say, say_json
+from airflow_nextpdf_stream.core.causes import Causes
 
 
 def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
@@ -44,8 +45,10 @@ def events(
 
 
 def dead_letters(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
-    """List the open dead letters, each with its line and cause."""
+    """List the open dead letters: first by cause, then each with its line."""
     with existing_state(state, run_id) as ledger:
+        for cause in () if as_json else Causes(ledger.dead_letters(run_id)):
+            say(cause)
         for letter in ledger.dead_letters(run_id):
             if as_json:
                 say_json(letter)

@@ -1,7 +1,8 @@
-"""The commands that render: ``run``, ``preview`` and ``copy-template``."""
+"""The commands that render: ``run``, ``check``, ``preview`` and ``copy-template``."""
 
 import hashlib
 import os
+import threading
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ from airflow_nextpdf_stream.cli.console import (
 from airflow_nextpdf_stream.cli.options import with_settings
 from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.clouds import sdk_client
+from airflow_nextpdf_stream.core.causes import SHOWN_CAUSES, Causes
 from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
 from airflow_nextpdf_stream.core.ports import RenderRequest
@@ -30,10 +32,11 @@ from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
 from airflow_nextpdf_stream.render.settings import RenderSettings
 from airflow_nextpdf_stream.run_settings import RunSettings
 
-_SHOWN_DEAD_LETTERS = 10
-
 _Source = Annotated[
-    str, Argument(metavar="SOURCE", help="A JSONL, CSV or Parquet file or glob; local, s3:// or gs://.")
+    str,
+    Argument(
+        metavar="SOURCE", help="A workbook, CSV, JSONL or Parquet file or glob (local, s3:// or gs://), or a database."
+    ),
 ]
 
 
@@ -54,7 +57,7 @@ def run(
     identity: dict[str, Any] = (
         {"run_id": run_id}
         if run_id is not None
-        else {"run_id": _default_run_id(source, destination), "take_back_outputs": True}
+        else {"run_id": _default_run_id(source, destination, values["query"]), "take_back_outputs": True}
     )
     settings = _settings(values, destination=destination, **identity)
     config = settings.config
@@ -65,15 +68,39 @@ def run(
             stopping_on_signals(stream.stop),
         ):
             summary = stream.run()
-        still_open = sum(ledger.dead_letter_counts(config.run_id, config.shard).values())
+        causes = list(Causes(ledger.dead_letters(config.run_id, config.shard)))
+        still_open = sum(cause.count for cause in causes)
         if as_json:
-            say_json(summary.to_dict() | {"openDeadLetters": still_open})
+            say_json(summary.to_dict() | {"openDeadLetters": still_open, "causes": causes})
         else:
             say(summary)
-        for letter in islice(ledger.dead_letters(config.run_id, config.shard), _SHOWN_DEAD_LETTERS):
-            complain(f"{letter.error_code} {letter.error_message}")
+        for cause in causes[:SHOWN_CAUSES]:
+            complain(cause)
     if still_open:
         complain(f"Open dead letters: {still_open}. 'nextpdf-stream dead-letters' lists them; mend them and run again.")
+        raise typer.Exit(Exit.DIFFERENCES)
+
+
+@with_settings()
+def check(
+    source: _Source,
+    to: Annotated[str | None, Option("--to", metavar="DESTINATION", help="Only for its rules on keys.")] = None,
+    run_id: Annotated[str | None, Option(hidden=True)] = None,
+    state: Annotated[str | None, Option(hidden=True)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
+    **values: Any,
+) -> None:
+    """Render a whole source and report what fails, by cause. Nothing is published or recorded."""
+    settings = _settings(values, run_id="check", destination=to and assembly.absolute_destination(to))
+    stop = threading.Event()
+    with assembly.start_engine(settings) as engine, stopping_on_signals(stop.set):
+        report = assembly.check_source(source, settings, engine, sdk_client, stop.is_set)
+    if as_json:
+        say_json(report)
+    else:
+        for line in (*report.causes, report):
+            say(line)
+    if report.failed:
         raise typer.Exit(Exit.DIFFERENCES)
 
 
@@ -101,7 +128,7 @@ def preview(
     manifest = config.completed(record.content)
     with assembly.start_engine(settings) as engine:
         [result] = engine.render_batch(
-            [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, quote_values=True)]
+            [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, True, record.notes)]
         )
     if result.error_code:
         complain(f"{result.error_code} {record.where}: {result.error_message}")
@@ -131,7 +158,9 @@ def _settings(values: dict[str, Any], **own: Any) -> RunSettings:
     return RunSettings.of(values | own | {"watermark": assembly.licensed_watermark(values["watermark"])})
 
 
-def _default_run_id(source: str, destination: str) -> str:
+def _default_run_id(source: str, destination: str, query: str | None) -> str:
     location = source if "://" in source else os.path.abspath(source)
+    if query:  # The password may change, and must not be guessed from the id.
+        location, source = f"{source.partition('?')[0].rpartition('@')[2]} {os.path.abspath(query)}", query
     name = "".join(filter(str.isalnum, os.path.basename(source).partition(".")[0]))[:40] or "run"
     return f"{name}-{hashlib.sha256(ascii((location, destination)).encode()).hexdigest()[:12]}"

@@ -13,11 +13,18 @@ _STOP_POLL_SECONDS = 0.1
 
 
 class Background:
-    def __init__(self, renders: int, commits: int, stopping: Callable[[], bool], executor: Executor | None) -> None:
+    def __init__(
+        self,
+        renders: int,
+        commits: int,
+        stopping: Callable[[], bool],
+        on_wait: Callable[[], None],
+        executor: Executor | None = None,
+    ) -> None:
         # One window more than can be worked on, so that the next one is ready when a worker comes free.
         self.render_depth = renders + 1
         self.publish_depth = commits
-        self._stopping = stopping
+        self._stopping, self._on_wait = stopping, on_wait
         self._rendering = ThreadPoolExecutor(renders, "nextpdf-render")
         self._publishing = ThreadPoolExecutor(commits, "nextpdf-publish")
         self._executor = executor
@@ -31,6 +38,7 @@ class Background:
     def result(self, future: Future[_Made]) -> _Made:
         while not future.done():
             self.check_stop()
+            self._on_wait()
             wait([future], _STOP_POLL_SECONDS)
         try:
             return future.result()

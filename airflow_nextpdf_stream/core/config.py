@@ -133,6 +133,11 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     """Timestamps with an offset are printed in it. Without any, each is printed in its own."""
     take_back_outputs: bool = False
     """A start is a new request, not a retry: ``overwrite`` jobs replace what other runs have published since."""
+    limit: Annotated[
+        int | None,
+        Setting("Take only the first N documents.", "N", check=at_least_one, in_task="parameter", in_preview=False),
+    ] = None
+    keep_going: Annotated[bool, Setting("Go on although the first jobs have all failed.", in_preview=False)] = False
 
     def __post_init__(self) -> None:
         check_settings(self)

@@ -47,6 +47,10 @@ class StoppedError(StreamProcessorError):
     """The run was told to stop."""
 
 
+class HopelessRunError(StreamProcessorError):
+    """The first jobs have all failed, as they would in a retry."""
+
+
 class SourceError(StreamProcessorError):
     """The source is missing, unreadable or broke off."""
 

@@ -9,6 +9,7 @@ import msgspec
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig, lane_of
 from airflow_nextpdf_stream.core.errors import (
     JobError,
+    OutputCommitConflictError,
     RenderManifestError,
     SettingsError,
     SourceError,
@@ -22,6 +23,7 @@ from airflow_nextpdf_stream.core.manifest import (
     MAX_METADATA_DEPTH,
     InvalidRecord,
     RenderManifest,
+    RowNotes,
     SourceRecord,
 )
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
@@ -61,6 +63,7 @@ class RefusedJob(Job, kw_only=True):
 class ValidJob(Job, kw_only=True):
     manifest: RenderManifest
     from_spreadsheet: bool
+    notes: RowNotes | None
     overwrite: bool
     destination: Destination
     target: OutputObjectKey
@@ -89,6 +92,8 @@ class JobReader:
         template_fingerprint: Callable[[RenderManifest], str],
     ) -> None:
         self.last_offset = 0
+        self.is_cut_short = False
+        """Whether the source goes on past the run's limit."""
         self._records = records
         self._failure: Exception | None = None
         self._config = config
@@ -101,6 +106,9 @@ class JobReader:
         """Ends early if the source breaks off, so that the jobs read so far are finished before the run stops."""
         try:
             for offset, record in enumerate(self._records, 1):
+                if offset > (self._config.limit or offset):
+                    self.is_cut_short = True
+                    return
                 if not isinstance(record, (SourceRecord, RenderManifest)):
                     raise SettingsError(f"job {offset} is a {type(record).__name__}; pass it through read_source")
                 job = self._job(
@@ -123,7 +131,8 @@ class JobReader:
     def _job(self, offset: int, record: SourceRecord) -> Job | None:
         content, where = record.content, record.where
         if isinstance(content, InvalidRecord):
-            refused = self._refused(offset, where, content.job_id, content.sha256, RenderManifestError(content.reason))
+            kind = OutputCommitConflictError if content.is_conflict else RenderManifestError
+            refused = self._refused(offset, where, content.job_id, content.sha256, kind(content.reason))
             if refused and content.may_hold_password:
                 refused.public_key = _public_key(content.job_id or "")
             return refused
@@ -163,6 +172,7 @@ class JobReader:
             metadata=content.metadata,
             manifest=content,
             from_spreadsheet=record.from_spreadsheet,
+            notes=record.notes,
             overwrite=overwrite,
             destination=destination,
             target=target,

@@ -102,10 +102,23 @@ class InvalidRecord(msgspec.Struct, frozen=True):
     job_id: str | None = None
     may_hold_password: bool = False
     """Then its digest is not shown."""
+    is_conflict: bool = False
+    """It is a job, but another record has its output."""
 
     @classmethod
     def of(cls, record: bytes, reason: object, job_id: str | None = None) -> Self:
         return cls(hashlib.sha256(record).hexdigest(), str(reason), job_id, bool(_PASSWORD(record)))
+
+
+class RowNotes(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a job's data does not show of the rows that it was made from. It is no part of the job's work."""
+
+    shared: frozenset[str] = frozenset()
+    """Columns that nobody has assigned, and that are fields of both the document and its lines."""
+    disputed: dict[str, str] = {}
+    """Fields that the data lacks because the rows disagree, each with the lines that do."""
+    hides_percentages: bool = False
+    """A cell that shows 10% has come as 0.1."""
 
 
 class SourceRecord(msgspec.Struct, frozen=True):
@@ -115,6 +128,7 @@ class SourceRecord(msgspec.Struct, frozen=True):
     where: str
     from_spreadsheet: bool = False
     """Its numbers are spelled by a person's habit and not by a program, so ``1.200`` may mean twelve hundred."""
+    notes: RowNotes | None = None
 
 
 def is_label(text: str) -> bool:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from airflow_nextpdf_stream.core.jobs import Job
 from airflow_nextpdf_stream.core.rendering import Rendered
 
 _WINDOW_BYTES = 4 * 2**20
@@ -20,6 +21,7 @@ class _Load(Protocol):
 
 
 _Window = TypeVar("_Window", bound=_Load)
+_Job = TypeVar("_Job", bound=Job)
 
 
 class Pacing:
@@ -39,8 +41,18 @@ class Pacing:
     def expected(self, jobs: int) -> int:
         return jobs * self._pdf_bytes
 
-    def is_full(self, jobs: int, size: int) -> bool:
-        return jobs == self._window_size or size >= _WINDOW_BYTES or self.expected(jobs + 1) > self._batch_bytes // 2
+    def batches(self, jobs: Iterable[_Job]) -> Iterator[tuple[list[_Job], int]]:
+        """The jobs of each window, and their bytes."""
+        batch, size = [], 0
+        for job in jobs:
+            batch.append(job)
+            size += job.size
+            is_heavy = size >= _WINDOW_BYTES or self.expected(len(batch) + 1) > self._batch_bytes // 2
+            if is_heavy or len(batch) == self._window_size:
+                yield batch, size
+                batch, size = [], 0
+        if batch:
+            yield batch, size
 
 
 def ahead(windows: Iterable[_Window], depth: int) -> Iterator[_Window]:

@@ -9,7 +9,7 @@ import msgspec
 from airflow_nextpdf_stream.core.errors import ErrorCode
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent
 from airflow_nextpdf_stream.core.ledger import Covered, Outcome, Output, Progress, Recorded, Writer
-from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE, RenderManifest
+from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE, RenderManifest, RowNotes
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
 
@@ -20,6 +20,9 @@ class RenderRequest(msgspec.Struct, frozen=True):
     from_spreadsheet: bool = False
     quote_values: bool = False
     """Let an error's message quote the data. One that is stored or logged gives only a value's shape."""
+    notes: RowNotes | None = None
+    load_only: bool = False
+    """Load the job's template, and render nothing."""
 
     @property
     def locale(self) -> str:
@@ -48,6 +51,8 @@ class RenderEngine(Protocol):
     """Windows are made smaller to keep their PDFs under this."""
     concurrency: int = 1
     """How many ``render_batch`` calls may run at once."""
+    opening_timeouts: int = 0
+    """How many jobs have timed out, for as long as no job has done anything else. A batch may be slow to tell."""
 
     def render_batch(self, requests: Sequence[RenderRequest]) -> Iterable[RenderResult]:
         """One result for each request, in any order. Raising stops the run."""

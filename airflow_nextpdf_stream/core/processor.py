@@ -10,6 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.background import Background
+from airflow_nextpdf_stream.core.breaker import Breaker
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig, both_watermarks
 from airflow_nextpdf_stream.core.errors import (
@@ -108,9 +109,10 @@ class DocumentJobStreamProcessor:
         journal = Journal(state, committer, writer, config, clock, self._emit)
         journal.begin()
         concurrency = getattr(engine, "concurrency", 1), committer.concurrency
+        breaker = Breaker(engine, lambda: any(state.all_outputs(config.run_id)), keep_going=config.keep_going)
         try:
-            with Background(*concurrency, lambda: self._stopping, self._executor) as background:
-                run = Run(config, reader, renders, committer, state, journal, background, self._report)
+            with Background(*concurrency, lambda: self._stopping, breaker.check_engine, self._executor) as background:
+                run = Run(config, reader, renders, committer, state, journal, background, breaker, self._report)
                 summary = run.process(History(state, writer, clock, config))
         except DestinationGoneError:
             # Or a retry would pass over the jobs whose documents went with it.

@@ -49,7 +49,7 @@ class Renders(msgspec.Struct, frozen=True):
 
     def _request(self, job: ValidJob) -> RenderRequest:
         watermark = None if self.applicator else self.watermark
-        return RenderRequest(job.offset, job.manifest, watermark, job.from_spreadsheet)
+        return RenderRequest(job.offset, job.manifest, watermark, job.from_spreadsheet, notes=job.notes)
 
     def _checked(self, result: RenderResult) -> RenderResult:
         if result.error_code or result.put_off_bytes:

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.background import Background
+from airflow_nextpdf_stream.core.breaker import Breaker
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig
 from airflow_nextpdf_stream.core.errors import (
     JobError,
@@ -59,6 +61,7 @@ class Run:
     state: StateStore
     journal: Journal
     background: Background
+    breaker: Breaker
     probe: Callable[[ProcessingSummary], None]
 
     def __post_init__(self) -> None:
@@ -70,7 +73,8 @@ class Run:
 
     def process(self, history: History) -> ProcessingSummary:
         try:
-            rendering = ahead(map(self._render, self._windows(history)), self.background.render_depth)
+            windows = starmap(self._open, self._pacing.batches(self._unfinished(history)))
+            rendering = ahead(map(self._render, windows), self.background.render_depth)
             publishing = ahead(map(self._publish, rendering), self.background.publish_depth)
             for window in map(self._collect, publishing):
                 for job in window.jobs:
@@ -82,29 +86,24 @@ class Run:
                 self._checkpoint()
             raise
         self._checkpoint()
-        history.forget_the_rest()
-        self.journal.finish(self.reader.last_offset)
+        if self.reader.is_cut_short:
+            self.journal.checkpoint = self.reader.last_offset
+        else:
+            history.forget_the_rest()
+            self.journal.finish(self.reader.last_offset)
         self.probe(self._summary())
         return self._summary()
 
-    def _windows(self, history: History) -> Iterator[Window]:
-        jobs: list[Job] = []
-        size = 0
+    def _unfinished(self, history: History) -> Iterator[Job]:
         for job in self.reader:
             self.background.check_stop()
             self._tally["source_read"] += 1
-            if history.is_finished(job):
-                self.journal.pass_over(job.offset, job.key)
-                if self.journal.fast_forwarded % _REPORT_EVERY == 0:
-                    self.probe(self._summary())
+            if not history.is_finished(job):
+                yield job
                 continue
-            jobs.append(job)
-            size += job.size
-            if self._pacing.is_full(len(jobs), size):
-                yield self._open(jobs, size)
-                jobs, size = [], 0
-        if jobs:
-            yield self._open(jobs, size)
+            self.journal.pass_over(job.offset, job.key)
+            if self.journal.fast_forwarded % _REPORT_EVERY == 0:
+                self.probe(self._summary())
 
     def _open(self, jobs: list[Job], size: int) -> Window:
         self._tally["windows"] += 1
@@ -205,6 +204,7 @@ class Run:
         """Step 4: in source order, hand the outcome to the next barrier."""
         if isinstance(outcome, StreamProcessorError):
             raise outcome
+        self.breaker.admit(outcome)
         self.journal.add(outcome)
         if isinstance(job, ValidJob):
             self._turns.finish(job, outcome)

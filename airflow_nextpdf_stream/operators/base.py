@@ -10,7 +10,7 @@ from airflow.sdk import BaseOperator, conf
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.observability.stats import Stats
 
-from airflow_nextpdf_stream.core.errors import FencedError, SettingsError, StoppedError
+from airflow_nextpdf_stream.core.errors import FencedError, HopelessRunError, SettingsError, StoppedError
 from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.hooks.state import StateHook, mask_password
 
@@ -73,11 +73,16 @@ class LedgerOperator(BaseOperator):
     @contextmanager
     def ledger(self, *, create: bool = True) -> Iterator["Ledger"]:
         """The block in which a task does all of its work."""
+        with self.working(), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
+            yield ledger
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
         try:
-            with self.interruptible(), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
-                yield ledger
-        except (SettingsError, FencedError) as error:
-            # A retry would meet the same setting, or take the run back from the writer that has taken over.
+            with self.interruptible():
+                yield
+        except (SettingsError, HopelessRunError, FencedError) as error:
+            # A retry would meet the same fault, or take the run back from the writer that has taken over.
             raise AirflowFailException(one_line(str(error))) from None
 
     def interruptible(self) -> AbstractContextManager[None]:

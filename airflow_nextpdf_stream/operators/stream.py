@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Asset, Context, XComArg
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from airflow_nextpdf_stream.core.causes import SHOWN_CAUSES, Cause, Causes
 from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.summary import ProcessingSummary, one_line
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 OUTBOX = Asset("nextpdf_stream_outbox")
 """Updated after each stream run, which wakes the relay DAGs."""
 PROGRESS_SECONDS = 30
-SHOWN_DEAD_LETTERS = 10
 
 Location = str | os.PathLike[str]
 _Source = Location | SqlQuery | XComArg | Iterable[object] | Callable[[Context], Any]
@@ -78,7 +77,7 @@ class DocumentStreamOperator(LedgerOperator):
         # Not as attributes: Airflow has its own use for ``output``.
         untemplated = {name: inputs.revealed(kwargs.pop(name, None)) for name in parameters.UNTEMPLATED}
         super().__init__(**kwargs)
-        self.outlets = _with_outbox(self.outlets)
+        self.outlets = self._with_own(self.outlets)
         self.source = inputs.as_field(source)
         self.destination = as_text(destination)
         for name, value in templated.items():
@@ -100,14 +99,17 @@ class DocumentStreamOperator(LedgerOperator):
         for name, value in partial.kwargs.items():
             if name in SETTINGS and SETTINGS[name].setting.is_secret and value is not None:
                 partial.kwargs[name] = inputs.Hidden(value)
-        partial.kwargs["outlets"] = _with_outbox(partial.kwargs.get("outlets"))
+        partial.kwargs["outlets"] = cls._with_own(partial.kwargs.get("outlets"))
         return partial
+
+    @staticmethod
+    def _with_own(outlets: Iterable[Any] | None) -> list[Any]:
+        return [*(outlet for outlet in outlets or () if outlet != OUTBOX), OUTBOX]
 
     def execute(self, context: Context) -> None:
         from airflow_nextpdf_stream import assembly
 
         clouds = CloudHook(self.aws_conn_id, self.gcp_conn_id)
-        source_clouds = CloudHook(own, own) if (own := self.options.source_conn_id) else clouds
         with self.ledger() as ledger:
             settings = self._settings(context)
             config = settings.config
@@ -117,7 +119,13 @@ class DocumentStreamOperator(LedgerOperator):
                 self._progress() as probe,
                 assembly.start_engine(settings) as engine,
                 assembly.open_stream(
-                    source, settings, engine, ledger, clouds.client, source_clients=source_clouds.client, probe=probe
+                    source,
+                    settings,
+                    engine,
+                    ledger,
+                    clouds.client,
+                    source_clients=self._source_clouds.client,
+                    probe=probe,
                 ) as stream,
                 _frozen_heap(),
                 self.stopping_cleanly(stream.stop),
@@ -133,6 +141,11 @@ class DocumentStreamOperator(LedgerOperator):
         """What tells this task's stream from the others of its DAG run, and which part of it the task takes."""
         index = context["ti"].map_index
         return self.task_id if index is None or index < 0 else f"{self.task_id}[{index}]", Shard()
+
+    @property
+    def _source_clouds(self) -> CloudHook:
+        own = self.options.source_conn_id
+        return CloudHook(own or self.aws_conn_id, own or self.gcp_conn_id)
 
     @property
     def _folder(self) -> Path:
@@ -184,13 +197,17 @@ class DocumentStreamOperator(LedgerOperator):
             count()
         self.log.info(latest.progress(time.monotonic() - started))
 
+    def _log_causes(self, causes: list[Cause]) -> int:
+        """Returns the number of failures."""
+        for cause in causes[:SHOWN_CAUSES]:
+            self.log.warning("%s", one_line(str(cause)))
+        return sum(cause.count for cause in causes)
+
     def _conclude(self, summary: ProcessingSummary, ledger: "Ledger", config: StreamProcessorConfig) -> None:
         self.log.info("%s", summary)
-        still_open = sum(ledger.dead_letter_counts(config.run_id, config.shard).values())
+        still_open = self._log_causes(list(Causes(ledger.dead_letters(config.run_id, config.shard))))
         # Of the whole run, since the shards all write to one gauge.
         self.gauge("open_dead_letters", sum(ledger.dead_letter_counts(config.run_id).values()))
-        for letter in islice(ledger.dead_letters(config.run_id, config.shard), SHOWN_DEAD_LETTERS):
-            self.log.warning("%s %s", letter.error_code, one_line(letter.error_message or ""))
         if still_open > self.max_dead_letters:
             raise AirflowFailException(
                 f"open dead letters: {still_open}, and max_dead_letters is {self.max_dead_letters}. All other jobs are"
@@ -208,10 +225,6 @@ _METRICS = {
     "dead_lettered": "dead_lettered",
     "render_retries": "render_retries",
 }
-
-
-def _with_outbox(outlets: Iterable[Any] | None) -> list[Any]:
-    return [*(outlet for outlet in outlets or () if outlet != OUTBOX), OUTBOX]
 
 
 def _absolute(destination: str) -> str:

@@ -5,7 +5,6 @@ import traceback
 from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
 from jinja2 import TemplateSyntaxError
 
@@ -29,7 +28,7 @@ class Renderer:
     def __init__(self, settings: RenderSettings) -> None:
         self._settings = settings
         self._catalog = TemplateCatalog(settings)
-        self._loaded: dict[Path | None, Template] = {}
+        self._loaded: dict[Path | None, Template | str] = {}
         # Names come from job data, so there is no end to them.
         self._template = lru_cache(maxsize=4096)(self._find)
         self._step = cache(self._load_step)
@@ -37,7 +36,12 @@ class Renderer:
     def render(self, job: RenderRequest) -> bytes:
         """The job's PDF, or ``RenderError`` or ``BrandingError``."""
         try:
-            document = self._template(job.manifest.template)(job)
+            template = self._template(job.manifest.template)
+            if isinstance(template, str):
+                raise RenderError(template)
+            if job.load_only:
+                return b""
+            document = template(job)
             for step, is_needed in finish.STEPS.items():
                 if is_needed(job):
                     document = self._step(step)(document, job)
@@ -57,16 +61,17 @@ class Renderer:
         step: FinishingStep = import_module(f"{finish.__name__}.{name}").load(self._settings)
         return step
 
-    def _find(self, name: str | None) -> Template:
+    def _find(self, name: str | None) -> Template | str:
+        """The template, or what is wrong with it."""
         try:
             path = None if name is None else self._catalog.find(name)
         except RenderError as error:
-            return _failing(str(error))
+            return str(error)
         if path not in self._loaded:
             try:
                 self._loaded[path] = self._load(path)
             except (Exception, SystemExit) as error:
-                self._loaded[path] = _failing(self._describe(error, name))
+                self._loaded[path] = self._describe(error, name)
         return self._loaded[path]
 
     def _load(self, path: Path | None) -> Template:
@@ -106,10 +111,3 @@ class Renderer:
 def _stops_the_process(error: BaseException) -> bool:
     """Airflow ends a task by raising, in whatever code is running, an error that is no ``Exception``."""
     return not isinstance(error, Exception) and type(error).__module__.partition(".")[0] == "airflow"
-
-
-def _failing(message: str) -> Template:
-    def fail(job: RenderRequest) -> NoReturn:
-        raise RenderError(message)
-
-    return fail

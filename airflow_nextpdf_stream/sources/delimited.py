@@ -1,30 +1,19 @@
 """CSV, as spreadsheets and databases save it."""
 
 import csv
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SourceError
-from airflow_nextpdf_stream.core.manifest import InvalidRecord, SourceRecord
-from airflow_nextpdf_stream.core.names import folded
+from airflow_nextpdf_stream.core.manifest import InvalidRecord
 from airflow_nextpdf_stream.sources.options import SourceOptions
-from airflow_nextpdf_stream.sources.records import Content, RecordBuffer, RecordParser, as_bytes
-from airflow_nextpdf_stream.sources.text import BOM, PIECE_CHARACTERS, is_undecoded, wrong_encoding
+from airflow_nextpdf_stream.sources.records import Content, Read, RecordBuffer, RecordParser, as_bytes
+from airflow_nextpdf_stream.sources.tables import SAMPLE_LINES, Table, header_among, mapper_for, no_header, span
+from airflow_nextpdf_stream.sources.text import PIECE_CHARACTERS, is_undecoded, wrong_encoding
 
 DELIMITERS = ",;\t|"
-SAMPLE_LINES = 100
-"""The header must lie within this many lines of the file's start."""
-
-# A row's cells, joined: a label as spreadsheets write it, and then no more words.
-_TOTALS = re.compile(
-    r"(?:(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?|total général|totale|totaal)"
-    r"[\W\d]*",
-    re.IGNORECASE,
-).fullmatch
 
 
 class _Header(NamedTuple):
@@ -36,15 +25,15 @@ class _Header(NamedTuple):
     row_lengths: frozenset[int]
 
 
-def read_csv(pieces: Iterator[str], name: str, parser: RecordParser, options: SourceOptions) -> Iterator[SourceRecord]:
-    if parser.mapper is None:
-        raise SourceError(f"{name} is a table, whose rows are data and not jobs; set 'template' and 'output'")
+def read_csv(pieces: Iterator[str], name: str, parser: RecordParser, options: SourceOptions) -> Iterator[Read]:
+    mapper = mapper_for(name, parser)
     # The module's limit is global, so it is only ever raised. The feed below applies the real one.
     csv.field_size_limit(max(csv.field_size_limit(), parser.limit + PIECE_CHARACTERS))
     feed = _Feed(pieces, name, parser.limit, options.encoding)
-    header = _find_header(feed.sample(), name, parser.mapper.columns, options.separator)
+    header = _find_header(feed.sample(), name, mapper.columns, options.separator)
     if header is None:
         return
+    table = Table(header.names, f"{name} line {header.last_line}", mapper)
     feed.skip_lines(header.last_line)
     reader = csv.reader(feed, delimiter=header.delimiter, skipinitialspace=header.padded, strict=True)
     while True:
@@ -61,15 +50,14 @@ def read_csv(pieces: Iterator[str], name: str, parser: RecordParser, options: So
                 raise _open_quote(where) from None
             content = InvalidRecord.of(as_bytes(feed.text), "a cell goes on after its closing quote; double that quote")
         else:
-            content = _content(cells, header, parser, feed.text)
+            content = _content(cells, header, table, feed.text)
         if content is not None:
-            yield SourceRecord(content, where, from_spreadsheet=True)
+            yield Read(content, where, from_spreadsheet=True)
 
 
-def _content(cells: list[str], header: _Header, parser: RecordParser, text: str) -> Content | None:
-    """None for an empty row, and for the header again, as in files that were joined."""
+def _content(cells: list[str], header: _Header, table: Table, text: str) -> Content | None:
     names = header.names
-    if not any(map(str.strip, cells)) or (_name(cells[0]) == names[0] and list(map(_name, cells)) == names):
+    if table.is_filler(cells):
         return None
     if "\n" in text and _is_several_rows(text, header):
         count = text.count("\n") + 1
@@ -85,24 +73,12 @@ def _content(cells: list[str], header: _Header, parser: RecordParser, text: str)
             f"the row has {len(cells)} cells and the header {len(names)}; give every row all of its cells, "
             f"and quote those that hold a line break or the delimiter {header.delimiter!r}",
         )
-    row = {name: _value(name, cell, parser) for name, cell in zip(names, cells, strict=False) if name}
-    if None in row.values() and _TOTALS(" ".join(cells).strip()):
-        return InvalidRecord.of(
-            as_bytes(text),
-            "the row looks like a row of totals; delete it or, if it is a document, fill its empty cells",
-        )
-    return parser.from_row(row, text, from_spreadsheet=True)
+    return table.row(cells, text)
 
 
 def _is_several_rows(text: str, header: _Header) -> bool:
     lines = [line for line in text.split("\n") if line.strip()]
     return len(header.names) > 1 and all(line.count(header.delimiter) + 1 in header.row_lengths for line in lines)
-
-
-def _value(column: str, cell: str, parser: RecordParser) -> str | None:
-    """Spaces around a value cannot be seen in a sheet, so they are slips, but a password may mean them."""
-    bare = cell.strip()
-    return cell if bare != cell and parser.mapper and parser.mapper.is_password(column) else bare or None
 
 
 def _find_header(sample: list[str], name: str, columns: Sequence[str], delimiter: str | None) -> _Header | None:
@@ -113,39 +89,26 @@ def _find_header(sample: list[str], name: str, columns: Sequence[str], delimiter
     found = [header for candidate, rows in tables.items() if (header := _header(sample, rows, candidate, columns))]
     if not found:
         rows = [cells for table in tables.values() for _, cells in table]
-        missing = min((_missing(columns, cells) for cells in rows), key=len, default=columns)
-        raise SourceError(
-            f"{name} has no header with {', '.join(map(repr, missing)) or 'any name'} in its first {SAMPLE_LINES} "
-            "lines; match the patterns to the columns' names, or set 'delimiter' or 'encoding'"
-        )
-    best, *others = sorted(found, key=lambda header: -_span(header.names))
+        raise no_header(name, rows, columns, ", or set 'delimiter' or 'encoding'")
+    best, *others = sorted(found, key=lambda header: -span(header.names))
     for other in others:
-        if _span(other.names) == _span(best.names) > 1:
+        if span(other.names) == span(best.names) > 1:
             raise SourceError(f"{name} could be split at {best.delimiter!r} or {other.delimiter!r}; set 'delimiter'")
-    for column, count in Counter(filter(None, best.names)).items():
-        if count > 1:
-            raise SourceError(f"{name} line {best.last_line}: {count} columns are named {column!r}; rename them")
     return best
 
 
 def _header(
     sample: list[str], rows: list[tuple[int, list[str]]], delimiter: str, columns: Sequence[str]
 ) -> _Header | None:
-    matches = [index for index, (_, cells) in enumerate(rows) if not _missing(columns, cells)]
-    if not matches:
+    index = header_among([cells for _, cells in rows], columns)
+    if index is None:
         return None
-
-    def is_title(index: int) -> bool:
-        below = Counter(_span(cells) for _, cells in rows[index + 1 :])
-        return bool(below) and _span(rows[index][1]) < below.most_common(1)[0][0]
-
-    index = next((index for index in matches if not is_title(index)), matches[0])
     line, cells = rows[index]
-    lengths = set(range(_span(cells), len(cells) + 1))
+    lengths = set(range(span(cells), len(cells) + 1))
     if len(below := {len(row) for _, row in rows[index + 1 :]}) == 1:
         lengths |= below & {len(cells) + 1}  # Some exports end every row but the header with a delimiter.
-    padded = sample[line - 1].count(delimiter + " ") >= _span(cells) - 1 > 0
-    return _Header([_name(cell) for cell in cells], delimiter, padded, line, frozenset(lengths))
+    padded = sample[line - 1].count(delimiter + " ") >= span(cells) - 1 > 0
+    return _Header(cells, delimiter, padded, line, frozenset(lengths))
 
 
 def _rows(sample: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
@@ -154,23 +117,9 @@ def _rows(sample: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
     rows = []
     with suppress(csv.Error):
         for cells in reader:
-            if _span(cells):
+            if span(cells):
                 rows.append((reader.line_num, cells))
     return rows
-
-
-def _missing(columns: Sequence[str], cells: list[str]) -> Sequence[str]:
-    present = set(map(folded, cells))
-    return [column for column in columns if folded(column) not in present]
-
-
-def _span(cells: list[str]) -> int:
-    """The number of cells, not counting empty ones at the end."""
-    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
-
-
-def _name(cell: str) -> str:
-    return cell.removeprefix(BOM).strip()
 
 
 def _open_quote(where: str) -> SourceError:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from airflow_nextpdf_stream.core.errors import SourceError
-from airflow_nextpdf_stream.core.manifest import InvalidRecord, SourceRecord
-from airflow_nextpdf_stream.sources.records import RecordBuffer, RecordParser, as_bytes
+from airflow_nextpdf_stream.core.manifest import InvalidRecord
+from airflow_nextpdf_stream.sources.records import Read, RecordBuffer, RecordParser, as_bytes
 from airflow_nextpdf_stream.sources.text import BOM, encoding_advice, is_undecoded, wrong_encoding
 
 MAX_UNDECODED_RECORDS = 10
@@ -24,7 +24,7 @@ _Texts = Iterator[tuple[int, str | InvalidRecord]]
 
 def read_json(
     pieces: Iterator[str], name: str, parser: RecordParser, encoding: str, *, assumed: bool
-) -> Iterator[SourceRecord]:
+) -> Iterator[Read]:
     """``assumed``: neither the file's name nor a setting says that it is JSON."""
     blank_lines, head = _head(pieces)
     start = "".join(head)
@@ -35,7 +35,7 @@ def read_json(
     for line, text in split(chain(head, pieces), blank_lines + 1):
         where = f"{name} line {line}"
         if isinstance(text, InvalidRecord):
-            yield SourceRecord(text, where)
+            yield Read(text, where)
             continue
         content = parser.from_json(text)
         if not isinstance(content, InvalidRecord):
@@ -45,7 +45,7 @@ def read_json(
             if undecoded >= MAX_UNDECODED_RECORDS and not encoding_shown:
                 raise wrong_encoding(where, encoding)
             content = InvalidRecord.of(as_bytes(text), encoding_advice(encoding))
-        yield SourceRecord(content, where)
+        yield Read(content, where)
 
 
 def _head(pieces: Iterator[str]) -> tuple[int, list[str]]:

@@ -28,7 +28,9 @@ def locate(source: str, buckets: Callable[[str], BucketReader] | None) -> list[S
     if scheme == "file":
         files = _local(os.path.expanduser(rest))
     elif scheme not in ("s3", "gs"):
-        raise SettingsError(f"a source cannot be read from {scheme}://; give a path, or an s3:// or gs:// URI")
+        raise SettingsError(
+            f"a source cannot be read from {scheme}://; give a path, an s3:// or gs:// URI, or a database with --query"
+        )
     elif buckets is None:
         raise SettingsError(f"reading from {scheme}:// needs a client; pass 'buckets'")
     else:

@@ -6,7 +6,7 @@ from typing import Any
 from airflow_nextpdf_stream.core.names import folded
 
 # Not "No. of items", "Inv." or "03.07.2026". At most eight levels.
-_PATH = re.compile(r"(?!\d+\.)[^.]*[^.\s](?:\.[^.\s][^.]*){1,7}").fullmatch
+is_path = re.compile(r"(?!\d+\.)[^.]*[^.\s](?:\.[^.\s][^.]*){1,7}").fullmatch
 _POSITION = re.compile(r"[0-9]{1,9}").fullmatch
 
 
@@ -23,7 +23,7 @@ def nested(row: dict[str, Any]) -> dict[str, Any]:
         return row
     tree = _Branch()
     for name, value in row.items():
-        if _PATH(name):
+        if is_path(name):
             _plant(tree, name.split("."), value)
     return _merged(row, tree) if tree else row
 

@@ -10,7 +10,7 @@ from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.manifest import MAX_RECORD_BYTES
 from airflow_nextpdf_stream.sources.rows import RowMapping
 
-FORMATS = ("jsonl", "csv", "parquet")
+FORMATS = ("jsonl", "csv", "parquet", "workbook")
 _TAB_SPELLINGS = {"tab": "\t", "\\t": "\t"}
 
 
@@ -42,6 +42,13 @@ class SourceOptions(msgspec.Struct, frozen=True, kw_only=True):
         str | None, Setting("The CSV separator, or 'tab'. Default: by the header.", "CHAR", check=_check_delimiter)
     ] = None
     max_record_bytes: MaxRecordBytes = MAX_RECORD_BYTES
+    sheet: Annotated[str | None, Setting("A workbook's sheet, if several hold data.", "NAME", in_task="parameter")] = (
+        None
+    )
+    query: Annotated[
+        str | None,
+        Setting("Read the rows of this SQL; the source is a database's URL.", "FILE", is_path=True, in_task=None),
+    ] = None
 
     def __post_init__(self) -> None:
         check_settings(self)

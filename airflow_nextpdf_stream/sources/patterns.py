@@ -43,24 +43,8 @@ class Pattern:
     def fill(self, row: Mapping[str, Any], from_spreadsheet: bool = False) -> str:
         text = self._literals[0]
         for field, literal in zip(self.fields, self._literals[1:], strict=True):
-            text += self._value(row, field, from_spreadsheet) + literal
+            text += text_of(row, field, self._setting, from_spreadsheet) + literal
         return text
-
-    def _value(self, row: Mapping[str, Any], field: str, from_spreadsheet: bool) -> str:
-        value = look_up(row, field)
-        if isinstance(value, dict | list):
-            raise RenderManifestError(f"the field '{field}' is a list or an object; '{self._setting}' needs one value")
-        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        if not text.strip():
-            raise RenderManifestError(f"the field '{field}' is missing or empty, and '{self._setting}' needs it")
-        if self._setting == "password" and not isinstance(value, Decimal):
-            return text  # A stray space is a slip in a file name, but may be meant in a password.
-        text = text.strip()
-        # Data frames turn a column of whole numbers into floats as soon as one cell is empty.
-        is_float = (from_spreadsheet or isinstance(value, Decimal)) and _WHOLE_FLOAT(text)
-        if DAMAGED_ID.fullmatch(text) or (is_float and abs(Decimal(text)) > _LARGEST_EXACT_FLOAT):
-            raise RenderManifestError(f"the field '{field}', which '{self._setting}' needs, {DAMAGE}")
-        return text.removesuffix(".0") if is_float else text
 
 
 def look_up(value: Any, path: str) -> Any:
@@ -76,3 +60,21 @@ def look_up(value: Any, path: str) -> Any:
         return value[names[0]]
     head, dot, rest = path.partition(".")
     return look_up(look_up(value, head), rest) if dot else None
+
+
+def text_of(row: Mapping[str, Any], field: str, setting: str, from_spreadsheet: bool) -> str:
+    """The value of a field as a part of a name."""
+    value = look_up(row, field)
+    if isinstance(value, dict | list):
+        raise RenderManifestError(f"the field '{field}' is a list or an object; '{setting}' needs one value")
+    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if not text.strip():
+        raise RenderManifestError(f"the field '{field}' is missing or empty, and '{setting}' needs it")
+    if setting == "password" and not isinstance(value, Decimal):
+        return text  # A stray space is a slip in a file name, but may be meant in a password.
+    text = text.strip()
+    # Data frames turn a column of whole numbers into floats as soon as one cell is empty.
+    is_float = (from_spreadsheet or isinstance(value, Decimal)) and _WHOLE_FLOAT(text)
+    if DAMAGED_ID.fullmatch(text) or (is_float and abs(Decimal(text)) > _LARGEST_EXACT_FLOAT):
+        raise RenderManifestError(f"the field '{field}', which '{setting}' needs, {DAMAGE}")
+    return text.removesuffix(".0") if is_float else text

@@ -16,12 +16,14 @@ from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, SourceRecord
 from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.sources.buckets import BucketReader
+from airflow_nextpdf_stream.sources.clashes import without_clashes
 from airflow_nextpdf_stream.sources.delimited import read_csv
+from airflow_nextpdf_stream.sources.grouping import grouped
 from airflow_nextpdf_stream.sources.jsonl import read_json
 from airflow_nextpdf_stream.sources.locations import SourceFile, locate
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.parquet import parquet_rows
-from airflow_nextpdf_stream.sources.records import RecordParser
+from airflow_nextpdf_stream.sources.records import Read, RecordParser
 from airflow_nextpdf_stream.sources.text import read_pieces
 
 log = logging.getLogger(__name__)
@@ -34,8 +36,8 @@ _FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
     **dict.fromkeys(("csv", "tsv"), "csv"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "workbook"),
 }
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _GZIP_MAGIC = b"\x1f\x8b"
 _DEFAULTS = SourceOptions()
 
@@ -66,7 +68,22 @@ def _records(
     buckets: Callable[[str], BucketReader] | None,
 ) -> Generator[SourceRecord, None, None]:
     parser = RecordParser(options)
-    if isinstance(source, str | os.PathLike):
+    with closing(_reads(source, parser, options, buckets)) as reads:
+        records = grouped(reads, parser) if parser.mapper and parser.mapper.group_by else map(parser.record, reads)
+        yield from without_clashes(records) if parser.mapper else records
+
+
+def _reads(
+    source: str | os.PathLike[str] | Iterable[object],
+    parser: RecordParser,
+    options: SourceOptions,
+    buckets: Callable[[str], BucketReader] | None,
+) -> Generator[Read, None, None]:
+    if options.query:
+        from airflow_nextpdf_stream.sources.sql import rows_at
+
+        yield from _read_items(rows_at(str(source), options.query), f"{os.path.basename(options.query)} row", parser)
+    elif isinstance(source, str | os.PathLike):
         for file in locate(os.fspath(source), buckets):
             yield from _read_file(file, parser, options)
     elif isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
@@ -75,11 +92,11 @@ def _records(
         yield from _read_items(_guarded(source), "item", parser)
 
 
-def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[SourceRecord]:
+def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[Read]:
     suffix = _SUFFIX.search(file.name.lower())
     kind = options.format.lower() if options.format else _FORMATS.get(suffix[1] if suffix else "")
-    if kind is None and file.name.lower().endswith(_WORKBOOKS):
-        raise SourceError(f'{file.name} is a workbook; save its sheet as "CSV UTF-8", and give that file')
+    if kind is None and file.name.lower().endswith((".numbers", ".xlsb")):
+        raise SourceError(f"{file.name} is a kind of workbook that cannot be read; save it as .xlsx")
     try:
         with ExitStack() as stack:
             # Parquet jumps from column to column, and a large buffer would be fetched again after each jump.
@@ -95,6 +112,11 @@ def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -
                 rows = parquet_rows(stream, file.name, seekable=buffered.seekable() and not packed)
                 yield from _read_items(stack.enter_context(closing(rows)), f"{file.name} row", parser)
                 return
+            if kind == "workbook":
+                from airflow_nextpdf_stream.sources.workbook import read_workbook
+
+                yield from read_workbook(stream, file.name, parser, options.sheet)
+                return
             pieces = stack.enter_context(closing(read_pieces(stream, file.name, options.encoding)))
             if kind == "csv":
                 yield from read_csv(pieces, file.name, parser, options)
@@ -106,14 +128,14 @@ def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -
         raise SourceError(f"{file.name} cannot be read ({error.strerror or error}); mend that and run again") from None
 
 
-def _read_items(items: Iterable[object], label: str, parser: RecordParser) -> Iterator[SourceRecord]:
+def _read_items(items: Iterable[object], label: str, parser: RecordParser) -> Iterator[Read]:
     for number, item in enumerate(items, 1):
         if isinstance(item, RenderManifest):
-            yield SourceRecord(item, f"{label} {number}")
+            yield Read(item, f"{label} {number}")
         elif not isinstance(item, str | bytes):
-            yield SourceRecord(parser.from_value(item), f"{label} {number}")
+            yield Read(parser.from_value(item), f"{label} {number}")
         elif text := item.strip():
-            yield SourceRecord(parser.from_json(text), f"{label} {number}")
+            yield Read(parser.from_json(text), f"{label} {number}")
 
 
 def _guarded(items: Iterable[object]) -> Iterator[object]:

@@ -2,15 +2,39 @@
 
 import hashlib
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError
-from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest
+from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, RowNotes, SourceRecord
 from airflow_nextpdf_stream.sources.json_rows import parse_row, to_json
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.rows import RowMapper
 
-Content = RenderManifest | InvalidRecord
+
+class Row(msgspec.Struct):
+    """A job's data, or a part of it."""
+
+    values: dict[str, Any]
+    text: str | bytes
+    """As it was read. If it gives no job, it is dead-lettered under the digest of this."""
+    problem: str | None = None
+    is_totals: bool = False
+    hides_percentages: bool = False
+
+
+Content = RenderManifest | InvalidRecord | Row
+
+
+class Read(NamedTuple):
+    """What a reader found, and where."""
+
+    content: Content
+    where: str
+    from_spreadsheet: bool = False
+
 
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s{0,9}-?(NaN|Infinity)\s{0,9}[,\]}]")
 
@@ -25,7 +49,7 @@ class RecordParser:
         if len(text) * 4 > self.limit and len(record := as_bytes(text)) > self.limit:
             return InvalidRecord.of(record, too_large(len(record), self.limit))
         try:
-            return self.from_row(parse_row(text), text) if self.mapper else RenderManifest.from_json(text)
+            return Row(parse_row(text), text) if self.mapper else RenderManifest.from_json(text)
         except RenderManifestError as error:
             record = as_bytes(text)
             found = _NOT_A_NUMBER.search(record) if "malformed" in str(error) else None
@@ -39,12 +63,28 @@ class RecordParser:
             # It has no bytes, and its repr may hold an address that differs in the next run.
             return InvalidRecord.of(str(error).encode(), error)
 
-    def from_row(self, row: dict[str, Any], text: str | bytes, from_spreadsheet: bool = False) -> Content:
+    def record(self, read: Read) -> SourceRecord:
+        row, where, from_spreadsheet = read
+        if not isinstance(row, Row):
+            return SourceRecord(row, where, from_spreadsheet)
+        assert self.mapper
+        notes = RowNotes(hides_percentages=True) if row.hides_percentages else None
+        try:
+            row.values = self.mapper.naming.renamed(row.values)
+        except RenderManifestError as error:
+            row.problem = str(error)
+        return SourceRecord(self.job(row, from_spreadsheet, {}), where, from_spreadsheet, notes)
+
+    def job(self, row: Row, from_spreadsheet: bool, disputed: Mapping[str, str]) -> RenderManifest | InvalidRecord:
         assert self.mapper
         try:
-            return self.mapper.job(row, from_spreadsheet)
+            if row.problem is None:
+                return self.mapper.job(row.values, from_spreadsheet, disputed)
         except RenderManifestError as error:
-            return InvalidRecord.of(as_bytes(text), error, self.mapper.label(row))
+            row.problem = str(error)
+        return InvalidRecord.of(
+            as_bytes(row.text), row.problem, None if row.is_totals else self.mapper.label(row.values)
+        )
 
 
 class RecordBuffer:

@@ -1,5 +1,7 @@
 """Rows: records that are only a job's data, with the rest of the job filled in from patterns."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,7 @@ from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsErro
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.names import spellings
 from airflow_nextpdf_stream.sources.json_rows import json_object, parse_row, to_json
+from airflow_nextpdf_stream.sources.naming import Naming
 from airflow_nextpdf_stream.sources.nesting import nested
 from airflow_nextpdf_stream.sources.patterns import Pattern, look_up
 
@@ -21,10 +24,11 @@ def _read_constants(file: str) -> dict[str, Any]:
         raise SettingsError(f"cannot read {file}: {error}") from None
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
-    if not all("=" in text for text in texts):
-        raise SettingsError("write --metadata like customer={Customer No}")
-    return dict(text.split("=", 1) for text in texts)
+def _pairs(example: str, texts: list[str]) -> dict[str, str]:
+    pairs = {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+    if not all("=" in text for text in texts) or len(pairs) < len(texts):
+        raise SettingsError(f"write it like {example}, and once for each name")
+    return pairs
 
 
 class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,12 +45,34 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
     idempotency_key: Annotated[str | None, Setting("Each row's name for its work.", "PATTERN", in_task=None)] = None
     metadata: Annotated[
         dict[str, str],
-        Setting("Echo this in each row's events.", "NAME=PATTERN", parse=_pairs, repeated=True, in_task=None),
+        Setting(
+            "Echo this in each row's events.",
+            "NAME=PATTERN",
+            parse=partial(_pairs, "--metadata customer={Customer No}"),
+            repeated=True,
+            in_task=None,
+        ),
     ] = {}
     data: Annotated[
         dict[str, Any], Setting("A JSON object to add to every row.", "FILE", parse=_read_constants, in_task=None)
     ] = {}
     """Added to every row that has no value of that name."""
+    columns: Annotated[
+        Mapping[str, str],
+        Setting(
+            "Give a column the name that the template wants, like customer.name=Client.",
+            "FIELD=COLUMN",
+            "--column",
+            parse=partial(_pairs, "--column 'number=Invoice No'"),
+            repeated=True,
+            in_task="parameter",
+        ),
+    ] = {}
+    group_by: Annotated[
+        str | Sequence[str],
+        Setting("Make one document of the rows that share this column.", "COLUMN", repeated=True, in_task="parameter"),
+    ] = ()
+    group_into: Annotated[str, Setting("The list that a group's rows become.", "FIELD", in_task="parameter")] = "lines"
 
     def __post_init__(self) -> None:
         RowMapper(self)
@@ -63,7 +89,10 @@ class RowMapper:
         optional = ("job_id", "locale", "timezone", "password", "idempotency_key")
         settings = ["template", "output", *(name for name in optional if getattr(mapping, name) is not None)]
         self._patterns = {name: Pattern(name, getattr(mapping, name)) for name in settings}
+        self.naming = Naming(mapping.columns or {}, mapping.group_into)
+        self.group_by = [mapping.group_by] if isinstance(mapping.group_by, str) else list(mapping.group_by or ())
         self._metadata = {name: Pattern(f"metadata.{name}", text) for name, text in (mapping.metadata or {}).items()}
+        self._fields = [field for it in (*self._patterns.values(), *self._metadata.values()) for field in it.fields]
         self._unbraced = {
             name: getattr(mapping, name).strip()
             for name in ("password", "idempotency_key")
@@ -76,21 +105,24 @@ class RowMapper:
 
     @property
     def columns(self) -> list[str]:
-        """The fields that the patterns need and the constant data does not supply."""
-        patterns = [*self._patterns.values(), *self._metadata.values()]
-        fields = dict.fromkeys(field for pattern in patterns for field in pattern.fields)
-        return [field for field in fields if look_up(self._constants, field) is None]
+        """Those that a header must have: all that the settings name and the constant data does not supply."""
+        needed = [field for field in self._fields if look_up(self._constants, field) is None]
+        return list(dict.fromkeys(map(self.naming.column_of, (*needed, *self.group_by, *self.naming.fields))))
 
     def is_password(self, column: str) -> bool:
         """Whether the password is made from this column."""
         pattern = self._patterns.get("password")
-        return pattern is not None and bool(spellings(column, pattern.fields))
+        return pattern is not None and bool(spellings(column, map(self.naming.column_of, pattern.fields)))
 
-    def job(self, row: dict[str, Any], from_spreadsheet: bool = False) -> RenderManifest:
-        """The row's job, or ``RenderManifestError``."""
-        data = nested(self._with_constants(row) if self._constants else row)
+    def job(self, row: dict[str, Any], from_spreadsheet: bool, disputed: Mapping[str, str]) -> RenderManifest:
+        """The job of a row that ``naming`` has renamed, or ``RenderManifestError``."""
+        for field in self._fields if disputed else ():
+            for name in spellings(self.naming.field_of(field), disputed):
+                raise RenderManifestError(f"the rows of this document differ in {name!r}: {disputed[name]}")
+        data = nested(self._with_constants(row, disputed) if self._constants else row)
+        named = self.naming.with_old_names(data)
         for setting, text in self._unbraced.items():
-            if spellings(text, row) or look_up(data, text) is not None:
+            if spellings(text, row) or look_up(named, text) is not None:
                 raise SettingsError(
                     f"'{setting}' is the name of a column, and would be that same text for every document; "
                     "put the name in braces, as in {Column}"
@@ -98,20 +130,24 @@ class RowMapper:
         return RenderManifest(
             data=data,
             overwrite=None,
-            metadata={name: pattern.fill(data, from_spreadsheet) for name, pattern in self._metadata.items()} or None,
-            **{name: pattern.fill(data, from_spreadsheet) for name, pattern in self._patterns.items()},
+            metadata={name: pattern.fill(named, from_spreadsheet) for name, pattern in self._metadata.items()} or None,
+            **{name: pattern.fill(named, from_spreadsheet) for name, pattern in self._patterns.items()},
         )
 
     def label(self, row: dict[str, Any]) -> str | None:
         """What to call a row that gives no job."""
         try:
-            return self._patterns.get("job_id", self._patterns["output"]).fill(self._constants | row)[:1024]
+            return self._patterns.get("job_id", self._patterns["output"]).fill(
+                self.naming.with_old_names(self._constants | row)
+            )[:1024]
         except RenderManifestError:
             return None
 
-    def _with_constants(self, row: dict[str, Any]) -> dict[str, Any]:
+    def _with_constants(self, row: dict[str, Any], disputed: Mapping[str, str]) -> dict[str, Any]:
         data = dict(row)
         for name, value in self._constants.items():
+            if disputed and spellings(name, disputed):
+                continue
             own = name if name in row else next(iter(spellings(name, row)), name)
             if data.get(own) is None:
                 data[own] = value

@@ -8,15 +8,37 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
 import sqlalchemy as sa
 
-from airflow_nextpdf_stream.core.errors import SourceError
+from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.drivers import postgres_driver
 
 FETCH_ROWS = 500
 
 _exact_json = partial(json.loads, parse_float=Decimal)
+
+
+def rows_at(location: str, query_file: str) -> Iterator[dict[str, Any]]:
+    """The rows of the query in a file, from the database at a URL."""
+    try:
+        sql, url = Path(query_file).read_text("utf-8-sig"), sa.make_url(location)
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            url = url.set(drivername=f"postgresql+{postgres_driver(url)}")
+        elif url.get_backend_name() == "sqlite" and url.database and not url.query and not Path(url.database).exists():
+            raise SourceError(f"the database {url.database} does not exist; check its name")
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(f"cannot read {query_file}: {error}") from None
+    except (sa.exc.ArgumentError, ValueError):  # Their messages may quote the password.
+        raise SettingsError(
+            "with a query, the source is a URL like postgresql://user@host/name or sqlite:///a.db"
+        ) from None
+    except ImportError as error:
+        raise SettingsError(f"the source's database needs the driver {error.name}; install it") from None
+    return query_rows(engine, sql)
 
 
 def query_rows(engine: sa.Engine, sql: str, parameters: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from airflow_nextpdf_stream import (
+    CheckDocumentsOperator,
     DocumentStreamOperator,
     RowMapping,
     SourceError,
@@ -23,6 +24,7 @@ from airflow_nextpdf_stream import (
 )
 from airflow_nextpdf_stream.core.errors import StoppedError
 from airflow_nextpdf_stream.operators import base, stream
+from tests.support import exports
 from tests.support.tasks import DATE, dag_in, events_in, job, needs, rendered, run_task, write_jsonl
 
 ONE_WORKER = StreamOptions(workers=1)
@@ -120,7 +122,7 @@ def test_dead_letters_fail_the_task_for_good_until_the_template_is_mended(operat
     with pytest.raises(AirflowFailException, match="open dead letters: 1, and max_dead_letters is 0"):
         run_task(task)
     assert os.listdir(out) == ["2.pdf"]
-    assert logged[-1].startswith("RENDER-FAILED item 1")
+    assert logged[-1].startswith("1 x RENDER-FAILED: no template")
     assert "\n" not in logged[-1]
 
     (tmp_path / "templates/own.yaml").write_text("body: [{text: Mended}]")
@@ -295,3 +297,26 @@ def test_lineage_names_the_source_and_the_destination(operator, tmp_path, out):
     ]
     assert datasets("a.csv") == [[("file", str(tmp_path / "a.csv"))], [("file", str(out))]]
     assert datasets([job(1)])[0] == []
+
+
+def test_a_workbook_is_checked_and_then_run_with_the_same_arguments(tmp_path, usual, out, state):
+    rows = [[number, "2026-07-03", "Globex", "Road", "Desk", 1, price] for number, price in [(1, 5), (2, "?"), (1, 7)]]
+    [source] = exports.save(tmp_path / "export.xlsx", [exports.HEADER, *rows])
+    mapping = RowMapping(template="invoice", output="{number}.pdf", data=exports.CONSTANTS)
+    usual |= {"source": source, "rows": mapping, "columns": exports.COLUMNS, "group_by": "Invoice No", "sheet": "Sheet"}
+    with dag_in(tmp_path):
+        check = CheckDocumentsOperator(**usual | {"task_id": "check"})
+        first = DocumentStreamOperator(**usual, limit=1)
+
+    with pytest.raises(AirflowFailException, match=r"1 of 2 jobs fail.*lines\[0\].price"):
+        run_task(check)
+    assert (out.exists(), state.exists(), check.outlets) == (False, False, [])
+    run_task(first)
+    assert "€12.00" in pypdf.PdfReader(out / "1.pdf").pages[0].extract_text()
+
+
+def test_a_run_whose_first_jobs_all_fail_is_not_retried(tmp_path, usual):
+    with dag_in(tmp_path):
+        task = DocumentStreamOperator(source=[job(number, template="absent") for number in range(1100)], **usual)
+    with pytest.raises(AirflowFailException, match="first 1,000 jobs have all failed"):
+        run_task(task)

@@ -15,7 +15,7 @@ import airflow_nextpdf_stream as nextpdf
 from airflow_nextpdf_stream.sources.sql import query_rows
 from tests.benchmarks import workloads
 from tests.benchmarks.timing import Jobs
-from tests.support import servers
+from tests.support import exports, servers
 
 MANY = 3000
 KOREAN = (
@@ -43,6 +43,16 @@ def features(bench):
         run(jobs, "--watermark", "DRAFT", **same)
         return run(jobs, "--overwrite", **same)
 
+    def check(jobs):
+        timing = bench.command("check", jobs.path, "--templates", templates)
+        timing.jobs = jobs.count
+        return timing
+
+    def from_export(jobs):
+        (seller := bench.fresh(".json")).write_text(json.dumps(exports.CONSTANTS))
+        source, *more = jobs.path
+        return run(Jobs(source, jobs.count), *more, *exports.OPTIONS, "--data", seller)
+
     with servers.gcs_server() as endpoint:
         servers.google_client(endpoint).create_bucket("docs")
         emulator = {"STORAGE_EMULATOR_HOST": endpoint}
@@ -50,6 +60,11 @@ def features(bench):
             "Short invoice, for comparison": (invoices(), run),
             "Letters from CSV": (partial(_csv, bench), lambda jobs: run(jobs, *as_rows)),
             "Letters from Parquet": (partial(_parquet, bench), lambda jobs: run(jobs, *as_rows)),
+            **{
+                f"Grouped rows from {name}": (partial(_export, bench, suffix), from_export)
+                for name, suffix in {"a workbook": ".xlsx", "CSV": ".csv", "SQLite": ".db"}.items()
+            },
+            "`check`": (invoices(), check),
             "To the GCS emulator": (
                 invoices(),
                 lambda jobs: run(jobs, to=f"gs://docs/{bench.fresh().name}", env=emulator),
@@ -64,7 +79,7 @@ def features(bench):
             "Overwriting every document": (invoices(), overwrite),
             "Nothing but dead letters": (
                 invoices(lambda job: job | {"data": {}}),
-                partial(run, all_are="deadLettered"),
+                lambda jobs: run(jobs, "--keep-going", all_are="deadLettered"),
             ),
         }
         for name, (write, measure) in cases.items():
@@ -105,6 +120,16 @@ def _csv(bench, count):
     with open(path := bench.fresh(".csv"), "w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("number", "body"), *(row.values() for row in _rows(count))])
     return Jobs(path, count)
+
+
+def _export(bench, suffix, count):
+    rows = [
+        [data["number"], data["date"], data["customer"]["name"], data["customer"]["address"][0], *line.values()]
+        for data in (job["data"] for job in workloads.jobs("short", count))
+        for line in data["lines"]
+    ]
+    random.Random(1).shuffle(rows)
+    return Jobs(exports.save(bench.fresh(suffix), [exports.HEADER, *rows]), count)
 
 
 def _parquet(bench, count):

@@ -6,6 +6,7 @@ python -m tests.faults.simulate --replay SEED
 
 import argparse
 import gc
+import logging
 import sys
 import time
 from collections import Counter
@@ -221,6 +222,7 @@ def _brief(value):
 
 
 def main():
+    logging.disable(logging.WARNING)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--schedules", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")

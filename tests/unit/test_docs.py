@@ -29,14 +29,15 @@ def blocks(page, language):
 
 def test_getting_started(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    (tmp_path / "docs").symlink_to(PAGES[1].parent)
     script = "".join(blocks("getting-started.md", "sh"))
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
     receipts = [json.loads(file.read_text())["receipt"] for file in (tmp_path / "events").iterdir()]
     assert sorted((receipt["uri"].rpartition("/")[2], receipt["revision"]) for receipt in receipts) == [
-        ("001.pdf", 1),
-        ("002.pdf", 1),
         ("1001.pdf", 1),
         ("1001.pdf", 2),
+        ("2001.pdf", 1),
+        ("2002.pdf", 1),
     ]
 
 

@@ -48,6 +48,7 @@ _LINE = Vocabulary(
         "total": "give it as the line's `amount`, to be held against ours",
     },
 )
+_INVOICE.pair_with(_LINE)
 _ANY_LINE = Vocabulary("description quantity price taxRate amount")
 _ADJUSTMENT = Vocabulary(
     "reason amount taxRate taxCategory",
@@ -63,7 +64,7 @@ _HELD = "check the lines, the tax and whether prices include it; a difference of
 
 def read_invoice(data: Record) -> dict[str, Any]:
     """The filter ``invoice``. Nothing that bears on the amount is ignored, and stated sums are held against ours."""
-    data = _INVOICE.read(data)
+    data = _without_the_lines_taxes(_INVOICE.read(data))
     with localcontext(EXACT):
         invoice = _heading(data)
         till = Till(field(data, "currency"))
@@ -110,6 +111,16 @@ def invoice_totals(lines: Any, currency: Any, tax_rate: Any = None) -> dict[str,
         taxes = taxes_on(sums.by_treatment, till, included=False)
         total = sum((each["amount"] for each in taxes), subtotal)
     return {"lines": priced, "subtotal": subtotal, "taxes": taxes, "total": total, "mixedRates": len(taxes) > 1}
+
+
+def _without_the_lines_taxes(data: Record) -> Record:
+    """A column of rates is the invoice's if one row has it for all, and otherwise each line's own."""
+    notes = conventions().notes
+    for column in notes.shared if notes else ():
+        if name := {"taxrate": "taxRate", "taxcategory": "taxCategory"}.get(folded(column)):
+            filled = sum(line.get(column) is not None for line in records(field(data, "lines"), "lines"))
+            data = {**data, name: None} if filled > 1 else data
+    return data
 
 
 def _heading(data: Record) -> dict[str, Any]:
@@ -198,6 +209,10 @@ class _Sums:
     def _change(self, value: Any, base: Decimal, sign: int) -> tuple[Decimal, Number | None]:
         """The amount of a discount or a charge, and its rate if it is a percentage."""
         rate = to_number(value) if isinstance(value, str) and "%" in value else None
+        notes = conventions().notes
+        if notes and notes.hides_percentages and type(value) is Decimal and 0 < value < 1:
+            problem = f"{shown(value)} could be an amount or a cell that is formatted as a percentage"
+            raise BadValueError(problem, value, "save the workbook as .xlsx")
         amount = self._till.amount(value) if rate is None else self._till.round(base * rate)
         if sign < 0 and (not 0 <= rate <= 1 if rate is not None else amount < 0 <= base):
             problem = f"the discount {shown(value)} is negative or over 100%"

@@ -25,6 +25,7 @@ _ENTRY = Vocabulary(
         "total": "give it as the entry's `amount` or `balance`",
     },
 )
+_STATEMENT.pair_with(_ENTRY)
 _ANY_ENTRY = Vocabulary(_ENTRY_FIELDS)
 _ADVICE = "check `openingBalance`, and that no entry is missing"
 

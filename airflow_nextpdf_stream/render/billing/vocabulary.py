@@ -9,7 +9,9 @@ from typing import Any
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.names import folded
 from airflow_nextpdf_stream.render.data.amounts import EXACT, Number, to_amount
+from airflow_nextpdf_stream.render.data.conventions import conventions
 from airflow_nextpdf_stream.render.data.currencies import currency_code, minor_unit
+from airflow_nextpdf_stream.render.data.disputes import Disputed
 from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, field, shown
 from airflow_nextpdf_stream.render.data.operations import equal
 from airflow_nextpdf_stream.render.data.truth import spelled_boolean
@@ -55,7 +57,18 @@ class Vocabulary:
         self._names = frozenset(names.split())
         self._by_folded = {folded(name): name for name in self._names}
         self._advice = advice or {}
+        self._beside: Vocabulary | None = None
         self._sorted = lru_cache(maxsize=256)(self._sort)
+
+    def pair_with(self, lines: "Vocabulary") -> None:
+        """A column of grouped rows is a field of the document and of its lines. It is applied where it is known."""
+        self._beside, lines._beside = lines, self
+
+    def _is_for_the_other(self, name: str, value: Any) -> bool:
+        notes = conventions().notes
+        if not (self._beside and notes and name in notes.shared):
+            return False
+        return folded(name) in self._beside._by_folded or type(value) is Disputed
 
     def read(self, record: Any, path: str = "", index: int | None = None) -> Record:
         """The record, with each known field also under its own spelling."""
@@ -67,7 +80,7 @@ class Vocabulary:
         names, prefix = tuple(record), place + "." * bool(place)
         respelled, suspects = (self._sorted if len(names) < _MOST_CACHED_NAMES else self._sort)(names)
         for name, topic in suspects:
-            if _bears_on_the_amount(record[name], topic):
+            if not self._is_for_the_other(name, record[name]) and _bears_on_the_amount(record[name], topic):
                 raise RenderError(
                     f"the field '{prefix}{name[:60]}' is unknown, and may bear on the amount; {self._advice[topic]}, "
                     "or leave it out"
@@ -129,6 +142,8 @@ def required(record: Record, name: str, path: str = "") -> Any:
 
 def records(items: Any, name: str) -> Sequence[Any]:
     if isinstance(items, Absent):
+        items.fail()
+    if isinstance(items, Disputed):
         items.fail()
     if items is not None and not isinstance(items, (list, tuple)):
         raise RenderError(f"{name} must be a list of objects")

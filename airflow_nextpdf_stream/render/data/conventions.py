@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 import msgspec
 
+from airflow_nextpdf_stream.core.manifest import RowNotes
 from airflow_nextpdf_stream.core.ports import RenderRequest
 
 
@@ -20,6 +21,7 @@ class Conventions(msgspec.Struct, frozen=True):
     password: str | None = None
     """It often is a field of the data too, such as a date of birth, and no message may quote it."""
     quote_values: bool = True
+    notes: RowNotes | None = None
 
 
 _current = ContextVar("conventions", default=Conventions())  # noqa: B039 - It is frozen.
@@ -30,7 +32,14 @@ conventions = _current.get
 def conventions_of(job: RenderRequest) -> Iterator[None]:
     manifest = job.manifest
     token = _current.set(
-        Conventions(manifest.locale or "", manifest.timezone, job.from_spreadsheet, manifest.password, job.quote_values)
+        Conventions(
+            manifest.locale or "",
+            manifest.timezone,
+            job.from_spreadsheet,
+            manifest.password,
+            job.quote_values,
+            job.notes,
+        )
     )
     try:
         yield

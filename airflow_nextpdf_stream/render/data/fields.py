@@ -12,6 +12,7 @@ from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.names import spellings
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.disputes import Disputed
 
 _SHORTEST_TELLING = 4
 _LONGEST_MESSAGE = 10_000
@@ -75,6 +76,8 @@ def field(owner: Any, name: Any, path: str | None = None) -> Any:
                 raise RenderError(f"the field {path or name!r} could be {found[0]!r} or {found[1]!r}; remove one")
             if found:
                 return owner[found[0]]
+    elif type(owner) is Disputed:
+        owner.fail()
     elif isinstance(owner, (str, list, tuple, range)):
         if isinstance(name, int) and -len(owner) <= name < len(owner):
             return owner[name]

@@ -3,9 +3,10 @@
 from typing import Self
 
 import msgspec
+from msgspec.structs import astuple
 
 from airflow_nextpdf_stream.core.errors import ErrorCode, JobError
-from airflow_nextpdf_stream.core.manifest import RenderManifest, encode_json
+from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.renderer import Renderer
 
@@ -18,23 +19,17 @@ class PackedRequest(msgspec.Struct, array_like=True):
     watermark: str | None
     from_spreadsheet: bool
     quote_values: bool
+    notes: RowNotes | None
+    load_only: bool
 
     @classmethod
     def of(cls, request: RenderRequest) -> Self:
-        return cls(
-            request.offset,
-            encode_json(request.manifest),
-            request.watermark,
-            request.from_spreadsheet,
-            request.quote_values,
-        )
+        return cls(request.offset, encode_json(request.manifest), *astuple(request)[2:])
 
     def render_with(self, renderer: Renderer) -> RenderResult:
         try:
             manifest = RenderManifest.from_json(self.manifest)
-            pdf = renderer.render(
-                RenderRequest(self.offset, manifest, self.watermark, self.from_spreadsheet, self.quote_values)
-            )
+            pdf = renderer.render(RenderRequest(self.offset, manifest, *astuple(self)[2:]))
         except JobError as error:
             message = str(error).encode(errors="replace").decode()
             return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)

@@ -11,7 +11,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from airflow_nextpdf_stream.core.errors import StreamProcessorError
+from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.engines.capacity import default_workers
@@ -68,6 +68,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         self._changed = threading.Condition()
         self._processes: dict[int, WorkerProcess] = {}
         self._closed = False
+        self._timed_out: set[int] | None = set()
         self._threads = [
             threading.Thread(target=self._drive, args=(number,), name=f"nextpdf-worker-{number}", daemon=True)
             for number in range(self.workers)
@@ -149,6 +150,8 @@ class ProcessPoolRenderEngine(RenderEngine):
 
     def _deliver(self, batch: _Batch, result: RenderResult) -> None:
         with self._changed:
+            if self._timed_out is not None:
+                self._note_opening(result)
             if len(result.pdf) > batch.room:
                 result = RenderResult(result.offset, put_off_bytes=len(result.pdf))
                 # The rest of its jobs would only be rendered to be dropped.
@@ -159,6 +162,13 @@ class ProcessPoolRenderEngine(RenderEngine):
             batch.results.append(result)
             if len(batch.results) == batch.size and not batch.done.done():
                 batch.done.set_result(batch.results)
+
+    def _note_opening(self, result: RenderResult) -> None:
+        if result.error_code == ErrorCode.RENDER_TIMEOUT:
+            self._timed_out = {*(self._timed_out or ()), result.offset}
+        elif result.pdf or result.error_code:
+            self._timed_out = None
+        self.opening_timeouts = len(self._timed_out or ())
 
     @staticmethod
     def _fail(tasks: deque[tuple[PackedRequest, _Batch]], error: Exception) -> None:

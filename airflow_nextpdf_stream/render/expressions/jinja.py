@@ -17,6 +17,7 @@ from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.data.amounts import whole
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
 from airflow_nextpdf_stream.render.data.direction import joined, noted
+from airflow_nextpdf_stream.render.data.disputes import data_of
 from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError, field
 from airflow_nextpdf_stream.render.data.operations import ARITHMETIC, COMPARISONS, member
 from airflow_nextpdf_stream.render.data.printing import brace_format, percent_format, to_text
@@ -44,7 +45,7 @@ def variables(job: RenderRequest) -> dict[str, Any]:
 
     ``job_data`` is the data whatever fields it has.
     """
-    data = job.manifest.data
+    data = data_of(job)
     return {"data": data, "locale": job.locale, **data, "job_data": data}
 
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.contract import Document, Template
+from airflow_nextpdf_stream.render.data.disputes import data_of
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 
@@ -31,7 +32,7 @@ def load(path: Path, settings: RenderSettings) -> Template:
     def render(job: RenderRequest) -> Document:
         offered = {"locale": job.locale, "timezone": job.manifest.timezone}
         with imports.active():
-            result = function(job.manifest.data, **{name: value for name, value in offered.items() if name in wanted})
+            result = function(data_of(job), **{name: value for name, value in offered.items() if name in wanted})
         return Document(_whole_pdf(result, job.manifest.template))
 
     return render

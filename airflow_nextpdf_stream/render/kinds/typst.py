@@ -22,6 +22,7 @@ from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.contract import Document, Template
 from airflow_nextpdf_stream.render.data.direction import has_right_to_left
+from airflow_nextpdf_stream.render.data.disputes import Disputed
 from airflow_nextpdf_stream.render.data.fields import without_values
 from airflow_nextpdf_stream.render.fonts.fallbacks import Font, FontLicenceError, MissingGlyphError, font
 from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
@@ -83,6 +84,9 @@ class _TypstTemplate:
                 self._check_glyphs(inputs)
         except typst.TypstError as error:
             problem, diagnostic = without_values("; ".join((error.message, *error.hints)), job), error.diagnostic
+            for name, lines in job.notes.disputed.items() if job.notes else ():
+                if f'key "{name.rpartition(".")[2]}"' in error.message:
+                    problem = Disputed(name, lines).problem
             if undrawn := _UNDRAWN.search(diagnostic):
                 character = chr(int(undrawn[1], 16)) if undrawn[1] else undrawn[2][0]
                 problem, diagnostic = str(MissingGlyphError(character).located(data)), diagnostic[undrawn.start() :]

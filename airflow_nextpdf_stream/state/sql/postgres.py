@@ -5,15 +5,14 @@ import socket
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
 
 from airflow_nextpdf_stream.core.errors import MissingExtraError
+from airflow_nextpdf_stream.drivers import postgres_driver
 from airflow_nextpdf_stream.state.sql.waiting import Watchdog
 
-_DRIVERS = ("psycopg", "psycopg2")
 _TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 # One lock for all writers: a barrier takes milliseconds, and the rules need no thought about interleavings.
 # The idle limit ends the transaction of a client that froze while it held the lock.
@@ -72,9 +71,3 @@ class Postgres:
         for connection in list(self._connections):
             with suppress(Exception), socket.socket(fileno=os.dup(connection.fileno())) as line:
                 line.shutdown(socket.SHUT_RDWR)
-
-
-def postgres_driver(url: URL) -> str:
-    """The one that the URL names, else the one that is there. Installing psycopg 3 would change other DAGs' driver."""
-    named = url.drivername.partition("+")[2]
-    return next((name for name in (named, *_DRIVERS) if name in _DRIVERS and find_spec(name)), _DRIVERS[0])

@@ -44,7 +44,7 @@ def test_dead_letters_name_line_and_cause_and_close_when_mended(project):
     summary = project.run(status=3)
 
     assert (summary["sourceRead"], summary["commitReceipts"], summary["deadLettered"]) == (4, 1, 3)
-    listing = project.call("dead-letters").stdout.splitlines()
+    listing = project.call("dead-letters").stdout.splitlines()[3:]
     assert "MANIFEST-INVALID jobs.jsonl line 3: " in listing[0]
     assert "RENDER-FAILED jobs.jsonl line 4 (\\x1b[2J): no template 'absent'" in listing[1]
     assert "SPEC-COMMIT-409 jobs.jsonl line 5 (taken.pdf): another document" in listing[2]

@@ -10,9 +10,8 @@ from airflow_nextpdf_stream import InMemoryStateStore, InProcessRenderEngine
 from airflow_nextpdf_stream.assembly import open_stream
 from airflow_nextpdf_stream.core.errors import SourceError
 from airflow_nextpdf_stream.run_settings import RunSettings
-from tests.support.tasks import invoice, job
+from tests.support.tasks import job
 
-LINES = json.dumps(invoice(1)["lines"]).replace('"', '""')
 PIECES = [
     *(bytes([byte]) for byte in b'"\\{}[],;:\t\r\n\0 -.e9%/'),
     *(b"\xff", b"\xef\xbb\xbf", b"\\ud800", b"1e999", b"NaN", b"null", b"[" * 200, b"9" * 500, b"2026-13-45", b"{0}"),
@@ -20,8 +19,9 @@ PIECES = [
 FILES = {
     "jobs.jsonl": "\n".join(json.dumps(job(number, metadata={"n": 1.5})) for number in range(4)),
     "jobs.json": json.dumps([job(number) for number in range(4)], indent=1),
-    "rows.csv": "number;date;currency;seller.name;customer.name;seller.address;customer.address;lines\n"
-    + "".join(f'{n};13.07.2026;EUR;Acme;"Globex; Inc";Here;There;"{LINES}"\n' for n in range(4)),
+    "rows.csv": "number;date;currency;seller.name;customer.name;seller.address;customer.address;"
+    "description;quantity;price\n"
+    + "".join(f'{n};13.07.2026;EUR;Acme;"Globex; Inc";Here;There;Desk;1;19,90\n' for n in range(4)),
 }
 
 
@@ -35,11 +35,13 @@ def damaged(text, chance):
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_damaged_file_raises_nothing_else(tmp_path, name):
-    rows = {"template": "invoice", "output": "{number}.pdf"} if name == "rows.csv" else {}
+    rows = {"template": "invoice", "output": "{number}.pdf", "group_by": "number"} if name == "rows.csv" else {}
     engine, outcomes = InProcessRenderEngine(), Counter()
     for seed in range(150):
         (tmp_path / name).write_bytes(damaged(FILES[name], random.Random(seed)))
-        settings = RunSettings.of({"run_id": "r", "destination": str(tmp_path / str(seed)), **rows})
+        settings = RunSettings.of(
+            {"run_id": "r", "crash_safe": False, "destination": str(tmp_path / str(seed)), **rows}
+        )
         try:
             with InMemoryStateStore() as state, open_stream(tmp_path / name, settings, engine, state, None) as ready:
                 summary = ready.run()

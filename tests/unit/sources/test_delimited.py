@@ -42,7 +42,7 @@ AS_SAVED = {
 }
 
 
-@pytest.mark.parametrize("output", ["{invoice_no}.pdf", "one.pdf"])
+@pytest.mark.parametrize("output", ["{invoice_no}.pdf", "{name}.pdf"])
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_files_as_people_save_them(read, form, output):
     assert [record.content.data for record in read(AS_SAVED[form], output)] == ROWS
@@ -63,12 +63,6 @@ def test_a_password_keeps_its_spaces(tmp_path):
     rows = RowMapping(template="t", output="{name}.pdf", password="{password}")
     [record] = read_source(tmp_path / "rows.csv", SourceOptions(rows=rows))
     assert (record.content.data["name"], record.content.password) == ("Ana", " open ")
-
-
-def test_a_workbook_is_refused_by_name(tmp_path):
-    (tmp_path / "Rows.XLSX").write_bytes(b"PK")
-    with pytest.raises(SourceError, match='is a workbook; save its sheet as "CSV UTF-8"'):
-        list(read_source(tmp_path / "Rows.XLSX", SourceOptions()))
 
 
 def test_records_say_on_which_line_they_start(read):

@@ -52,7 +52,7 @@ def test_dotted_columns_fill_objects_and_join_the_constants():
 
 
 def test_one_rows_dotted_cell_does_not_reach_the_next_row():
-    rows = RowMapping(template="t", output="a.pdf", data={"sender": {"name": "Acme"}})
+    rows = RowMapping(template="t", output="{sender.name}.pdf", data={"sender": {"name": "Acme"}})
     records = read_source([{"sender.name": "Bo"}, {"sender.name": None}], SourceOptions(rows=rows))
     assert [record.content.data["sender"]["name"] for record in records] == ["Bo", "Acme"]
 

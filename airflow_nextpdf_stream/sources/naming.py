@@ -1,0 +1,74 @@
+"""Which field each column is, and whether it is the document's or a line's."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.names import folded, spellings
+from airflow_nextpdf_stream.sources.nesting import is_path, nested
+from airflow_nextpdf_stream.sources.patterns import look_up
+
+
+class Plan(NamedTuple):
+    """For rows with certain columns: the column of each field."""
+
+    document: dict[str, str]
+    line: dict[str, str]
+    numbered: dict[str, str]
+    """Those like ``lines.1.price``, which spell a list by themselves."""
+    shared: frozenset[str]
+    """Those that nothing assigns to the document or to the line. They are in both."""
+
+
+class Naming:
+    def __init__(self, columns: Mapping[str, str], into: str) -> None:
+        if not all(isinstance(name, str) and name.strip() for name in (*columns, *columns.values(), into)):
+            raise SettingsError("columns and group_into need names that are not empty, like number=Invoice No")
+        self.fields = {field.strip(): column.strip() for field, column in columns.items()}
+        self.into = into.strip()
+        self.plan = lru_cache(maxsize=64)(self._plan)
+
+    def column_of(self, name: str) -> str:
+        return next((self.fields[field] for field in spellings(name, self.fields)), name)
+
+    def field_of(self, name: str) -> str:
+        return next((field for field, column in self.fields.items() if folded(column) == folded(name)), name)
+
+    def with_old_names(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A pattern may still call a column what its header does."""
+        return (
+            {column: data[field] for field, column in self.fields.items() if field in data} | data
+            if self.fields
+            else data
+        )
+
+    def renamed(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A row that is a whole document."""
+        if not self.fields:
+            return row
+        plan = self.plan(tuple(row))
+        data = {field: look_up(row, column) for field, column in (plan.document | plan.numbered).items()}
+        own = {field: look_up(row, column) for field, column in plan.line.items() if field not in plan.shared}
+        return data | {self.into: [nested(own)]} if own else data
+
+    def _plan(self, columns: tuple[str, ...]) -> Plan:
+        taken = set(map(folded, (*self.fields, *self.fields.values())))
+        unnamed = {column: column for column in columns if folded(column) not in taken}
+        named = {
+            field: column if column in columns else next(iter(spellings(column, columns)), column)
+            for field, column in self.fields.items()
+        }
+        plan, shared = Plan({}, {}, {}, frozenset()), []
+        for field, column in (unnamed | named).items():
+            head, _, rest = field.partition(".")
+            if folded(head) != folded(self.into):
+                plan.document[field] = column
+                shared += [field] * (field in unnamed and not is_path(field))
+            elif rest and not rest.partition(".")[0].isdigit():
+                plan.line[rest] = column
+            else:
+                plan.numbered[field] = column
+        # A line's own field wins over a column that happens to have its name.
+        shared = [name for name in shared if not spellings(name, plan.line)]
+        return plan._replace(line={name: name for name in shared} | plan.line, shared=frozenset(shared))

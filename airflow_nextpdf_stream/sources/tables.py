@@ -1,0 +1,94 @@
+"""What CSV files and workbooks have in common: a header somewhere, and rows that are no data."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from airflow_nextpdf_stream.core.errors import SourceError
+from airflow_nextpdf_stream.core.names import folded
+from airflow_nextpdf_stream.sources.records import RecordParser, Row
+from airflow_nextpdf_stream.sources.rows import RowMapper
+from airflow_nextpdf_stream.sources.text import BOM
+
+SAMPLE_LINES = 100
+"""The header must lie within this many lines of the start."""
+
+# A row's cells, joined: a label as spreadsheets write it, and then no more words.
+_TOTALS = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?|total général|totale|totaal)"
+    r"[\W\d]*",
+    re.IGNORECASE,
+).fullmatch
+
+
+def mapper_for(name: str, parser: RecordParser) -> RowMapper:
+    if parser.mapper is None:
+        raise SourceError(f"{name} is a table, whose rows are data and not jobs; set 'template' and 'output'")
+    return parser.mapper
+
+
+def header_among(rows: Sequence[list[str]], columns: Sequence[str]) -> int | None:
+    """The settings name some of the columns, and a title is narrower than the rows below it."""
+    matches = [index for index, cells in enumerate(rows) if not _missing(columns, cells)]
+
+    def is_title(index: int) -> bool:
+        below = Counter(map(span, rows[index + 1 :]))
+        return bool(below) and span(rows[index]) < below.most_common(1)[0][0]
+
+    return next((index for index in matches if not is_title(index)), matches[0] if matches else None)
+
+
+def no_header(name: str, rows: Iterable[list[str]], columns: Sequence[str], advice: str = "") -> SourceError:
+    missing = min((_missing(columns, cells) for cells in rows), key=len, default=columns)
+    return SourceError(
+        f"{name} has no header with {', '.join(map(repr, missing)) or 'any name'} in its first {SAMPLE_LINES} "
+        f"lines; match the patterns and columns to the header's names{advice}"
+    )
+
+
+class Table:
+    def __init__(self, header: list[str], where: str, mapper: RowMapper) -> None:
+        self.names = list(map(_name, header))
+        for column, count in Counter(filter(None, self.names)).items():
+            if count > 1:
+                raise SourceError(f"{where}: {count} columns are named {column!r}; rename them")
+        self._passwords = [(index, name) for index, name in enumerate(self.names) if mapper.is_password(name)]
+
+    def is_filler(self, cells: list[str]) -> bool:
+        """An empty row, or the header again, as in files that were joined."""
+        names = self.names
+        return not any(map(str.strip, cells)) or (_name(cells[0]) == names[0] and list(map(_name, cells)) == names)
+
+    def row(self, cells: list[str], text: str, typed: Iterable[tuple[int, Any]] = ()) -> Row:
+        """``typed`` are the cells that are more than their text."""
+        names = self.names
+        values: dict[str, Any] = dict(zip(names, [cell.strip() or None for cell in cells], strict=False))
+        # Spaces around a value cannot be seen in a sheet, so they are slips, but a password may mean them.
+        for index, name in self._passwords:
+            values[name] = cells[index] or None
+        for index, value in typed:
+            values[names[index]] = value
+        values.pop("", None)
+        if None in values.values() and _TOTALS(" ".join(cells).strip()):
+            problem = "the row looks like a row of totals; delete it or, if it is a document, fill its empty cells"
+            return Row(values, text, problem, is_totals=True)
+        return Row(values, text)
+
+
+def is_totals_label(text: str) -> bool:
+    return bool(_TOTALS(text))
+
+
+def span(cells: list[str]) -> int:
+    """The number of cells, not counting empty ones at the end."""
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
+
+
+def _missing(columns: Sequence[str], cells: list[str]) -> Sequence[str]:
+    present = set(map(folded, cells))
+    return [column for column in columns if folded(column) not in present]
+
+
+def _name(cell: str) -> str:
+    return cell.removeprefix(BOM).strip()
