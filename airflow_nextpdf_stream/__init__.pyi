@@ -20,6 +20,7 @@ from .core.errors import OutputRejectedError as OutputRejectedError
 from .core.errors import RenderError as RenderError
 from .core.errors import RenderManifestError as RenderManifestError
 from .core.errors import SettingsError as SettingsError
+from .core.errors import SigningError as SigningError
 from .core.errors import SourceError as SourceError
 from .core.errors import StateError as StateError
 from .core.errors import StorageError as StorageError
@@ -29,6 +30,7 @@ from .core.errors import UnsupportedTargetError as UnsupportedTargetError
 from .core.events import CommitReceipt as CommitReceipt
 from .core.events import JobTerminalEvent as JobTerminalEvent
 from .core.events import JobTerminalStatus as JobTerminalStatus
+from .core.manifest import Attachment as Attachment
 from .core.manifest import RenderManifest as RenderManifest
 from .core.ports import RenderEngine as RenderEngine
 from .core.ports import RenderRequest as RenderRequest

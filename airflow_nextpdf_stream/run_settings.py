@@ -91,6 +91,8 @@ def _take_patterns(given: dict[str, Any], rows: RowMapping | None) -> RowMapping
 
 
 def _absolute(paths: Any, base: Path) -> str | tuple[str, ...]:
+    if isinstance(paths, str) and paths.startswith(("pkcs11:", "data:")):
+        return paths
     if isinstance(paths, str | os.PathLike):
         return str((base / os.path.expanduser(paths)).resolve())
     return tuple(str(_absolute(path, base)) for path in paths)

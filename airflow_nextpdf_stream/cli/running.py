@@ -25,7 +25,7 @@ from airflow_nextpdf_stream.cli.options import with_settings
 from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.causes import SHOWN_CAUSES, Causes
-from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError
+from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError, SigningError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
@@ -130,6 +130,8 @@ def preview(
         [result] = engine.render_batch(
             [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, True, record.notes)]
         )
+    if result.outage:
+        raise SigningError(result.outage)
     if result.error_code:
         complain(f"{result.error_code} {record.where}: {result.error_message}")
         raise typer.Exit(Exit.DIFFERENCES)

@@ -45,7 +45,7 @@ def check_documents(
     """What a run of these records into an empty destination would find wrong, and outputs that two of them share."""
     config = config or StreamProcessorConfig("check")
     config = msgspec.structs.replace(config, destination=config.destination or "/documents")
-    reader, causes, read = JobReader(records, config, "", lambda _: ""), Causes(), 0
+    reader, causes, read = JobReader(records, config, "", engine), Causes(), 0
     renders = Renders(engine, RetryPolicy(), SystemClock(), config.watermark, None)
     pacing = Pacing(config.window_size, renders.batch_bytes)
     breaker = Breaker(engine, lambda: False, keep_going=config.keep_going)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
@@ -13,11 +13,14 @@ from airflow_nextpdf_stream.core.manifest import (
     MAX_DEPTH,
     MAX_LABEL_BYTES,
     MAX_RECORD_BYTES,
+    PERMISSIONS,
     RenderManifest,
     is_label,
     normal_locale,
+    normal_permissions,
     normal_timezone,
 )
+from airflow_nextpdf_stream.core.standards import NAMES, standards_of
 from airflow_nextpdf_stream.core.targets import Destination
 
 LANES = 2**14
@@ -139,6 +142,32 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     ] = None
     keep_going: Annotated[bool, Setting("Go on although the first jobs have all failed.", in_preview=False)] = False
 
+    standards: Annotated[
+        str | Sequence[str] | None,
+        Setting(
+            f"For jobs that name none: {', '.join(NAMES)}.",
+            "NAME",
+            "--standard",
+            check=_like_a_jobs(standards_of),
+            repeated=True,
+            in_task="parameter",
+        ),
+    ] = None
+    attachments: Annotated[
+        Sequence[str] | None,
+        Setting("Embed this file of the templates folder.", "NAME", "--attach", repeated=True, in_task="parameter"),
+    ] = None
+    permissions: Annotated[
+        str | Sequence[str] | None,
+        Setting(
+            f"Encrypt, and allow readers only this: {', '.join(PERMISSIONS)} or none.",
+            "NAME",
+            "--permission",
+            check=_like_a_jobs(normal_permissions),
+            repeated=True,
+        ),
+    ] = None
+
     def __post_init__(self) -> None:
         check_settings(self)
         if not is_label(self.run_id):
@@ -149,10 +178,15 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     def completed(self, manifest: RenderManifest) -> RenderManifest:
         """The job with the run's settings wherever it has none, each in its one spelling."""
         locale, timezone = manifest.locale or self.locale, manifest.timezone or self.timezone
+        standards = self.standards if manifest.standards is None else manifest.standards
+        permissions = self.permissions or None if manifest.permissions is None else manifest.permissions
         return msgspec.structs.replace(
             manifest,
             locale=normal_locale(locale) if locale else None,
             timezone=normal_timezone(timezone) if timezone else None,
+            standards=standards_of(standards).names if standards else None,
+            attachments=self.attachments if manifest.attachments is None else manifest.attachments,
+            permissions=None if permissions is None else normal_permissions(permissions),
             overwrite=self.overwrite if manifest.overwrite is None else manifest.overwrite,
         )
 

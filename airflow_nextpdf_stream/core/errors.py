@@ -51,6 +51,10 @@ class HopelessRunError(StreamProcessorError):
     """The first jobs have all failed, as they would in a retry."""
 
 
+class SigningError(StreamProcessorError):
+    """Nothing can be signed just now. No job is at fault."""
+
+
 class SourceError(StreamProcessorError):
     """The source is missing, unreadable or broke off."""
 

@@ -1,7 +1,7 @@
 """From the records of a source to jobs: each gets its offset, its address and the key that names its work."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,12 +26,13 @@ from airflow_nextpdf_stream.core.manifest import (
     RowNotes,
     SourceRecord,
 )
+from airflow_nextpdf_stream.core.ports import RenderEngine
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
 _WORK_DIGITS = 40
 """An ``overwrite`` job's derived key has this many digits of its work's digest, and the rest of its template's."""
 
-_WORK_OPTIONS = ("timezone",)
+_WORK_OPTIONS = ("timezone", "standards", "attachments", "owner_password", "permissions")
 """These join a job's work only when they are set, so that the keys of jobs without them hold."""
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
@@ -89,7 +90,7 @@ class JobReader:
         records: Iterable[RenderManifest | SourceRecord],
         config: StreamProcessorConfig,
         scheme: str,
-        template_fingerprint: Callable[[RenderManifest], str],
+        engine: RenderEngine,
     ) -> None:
         self.last_offset = 0
         self.is_cut_short = False
@@ -99,7 +100,8 @@ class JobReader:
         self._config = config
         self._scheme = scheme
         self._destination = Destination.parse(config.destination) if config.destination else None
-        self._template_fingerprint = template_fingerprint
+        self._template_fingerprint = getattr(engine, "template_fingerprint", lambda _: "")
+        self._signed = {"signed": True} if getattr(engine, "signs", False) else {}
         self._chains: dict[int, bytes] = {}
 
     def __iter__(self) -> Iterator[Job]:
@@ -167,7 +169,7 @@ class JobReader:
             key=content.idempotency_key or derived,
             lane=lane,
             fingerprint=self._chain(lane, f"{offset} {derived} {overwrite} {content.idempotency_key or ''}"),
-            public_key=_public_key(uri) if content.password and not named else None,
+            public_key=_public_key(uri) if (content.password or content.owner_password) and not named else None,
             edition=hashlib.sha256(files.encode()).hexdigest()[:16] if named else None,
             metadata=content.metadata,
             manifest=content,
@@ -214,7 +216,7 @@ class JobReader:
         config = self._config
         locale = manifest.locale or DEFAULT_LOCALE
         parts = [uri, manifest.template, manifest.html, manifest.data, locale, config.watermark, manifest.password]
-        if options := {name: value for name in _WORK_OPTIONS if (value := getattr(manifest, name))}:
+        if options := {name: value for name in _WORK_OPTIONS if (value := getattr(manifest, name))} | self._signed:
             parts.append(options)
         try:
             work = _canonical_json(parts)

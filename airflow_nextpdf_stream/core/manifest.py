@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError
+from airflow_nextpdf_stream.core.standards import standards_of
 
 DEFAULT_LOCALE = "en-US"
 MAX_RECORD_BYTES = 16 * 2**20
@@ -27,10 +29,30 @@ encode_json = msgspec.json.Encoder(decimal_format="number").encode
 """JSON in which decimals stay exact numbers."""
 
 
+class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A file to embed: this ``text``, these bytes (``data``, in JSON as base64), or the templates folder's file."""
+
+    name: str
+    text: str | None = None
+    data: bytes | None = None
+    description: str = ""
+
+
+PERMISSIONS = {"print": 0x804, "modify": 0x8, "copy": 0x10, "annotate": 0x20, "fill": 0x100, "assemble": 0x400}
+"""With their bits in a PDF."""
+
+
+def normal_permissions(names: str | Sequence[str]) -> tuple[str, ...]:
+    given = {name.strip().lower() for name in ([names] if isinstance(names, str) else names)}
+    for name in sorted(given - {*PERMISSIONS, "none"}):
+        raise RenderManifestError(f"{name[:40]!r} is not a permission; use {', '.join(PERMISSIONS)} or none")
+    return tuple(sorted(given - {"none"})) or ("none",)
+
+
 class RenderManifest(
     msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True
 ):
-    """One document to render and publish. A ``locale``, ``timezone`` or ``overwrite`` of None takes the run's."""
+    """One document to render and publish. What is None takes the run's setting, if there is one."""
 
     output: str
     job_id: str | int | None = None
@@ -43,13 +65,21 @@ class RenderManifest(
     idempotency_key: str | None = None
     password: str | None = None
     metadata: dict[str, Any] | None = None
+    standards: str | Sequence[str] | None = None
+    attachments: Sequence[str | Attachment] | None = None
+    owner_password: str | None = None
+    permissions: str | Sequence[str] | None = None
+
+    @property
+    def is_encrypted(self) -> bool:
+        return not (self.password is None and self.owner_password is None and self.permissions is None)
 
     def __post_init__(self) -> None:
         if (self.template is None) == (self.html is None):
             raise RenderManifestError("a job needs either 'template' or 'html', and not both")
         if self.html is not None and not self.html.strip():
             raise RenderManifestError("'html' is empty, and would give a blank page")
-        if self.password == "":
+        if "" in (self.password, self.owner_password):
             raise RenderManifestError("'password' is empty; leave it out to publish the document unencrypted")
         if self.idempotency_key is not None and not is_label(self.idempotency_key):
             raise RenderManifestError(f"'idempotencyKey' must be 1 to {MAX_LABEL_BYTES} bytes of printable text")
@@ -61,6 +91,10 @@ class RenderManifest(
             normal_locale(self.locale)
         if self.timezone is not None:
             normal_timezone(self.timezone)
+        if self.standards is not None:
+            standards_of(self.standards)
+        if self.permissions is not None:
+            normal_permissions(self.permissions)
 
     def __repr__(self) -> str:
         """Leave out the data and the password, so that neither reaches a log."""

@@ -10,6 +10,7 @@ from airflow_nextpdf_stream.core.errors import ErrorCode
 from airflow_nextpdf_stream.core.events import CommitReceipt, JobTerminalEvent
 from airflow_nextpdf_stream.core.ledger import Covered, Outcome, Output, Progress, Recorded, Writer
 from airflow_nextpdf_stream.core.manifest import DEFAULT_LOCALE, RenderManifest, RowNotes
+from airflow_nextpdf_stream.core.standards import Standards, standards_of
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
 
 
@@ -23,6 +24,10 @@ class RenderRequest(msgspec.Struct, frozen=True):
     notes: RowNotes | None = None
     load_only: bool = False
     """Load the job's template, and render nothing."""
+
+    @property
+    def standards(self) -> Standards:
+        return standards_of(self.manifest.standards)
 
     @property
     def locale(self) -> str:
@@ -41,6 +46,8 @@ class RenderResult(msgspec.Struct, frozen=True):
     error_message: str = ""
     put_off_bytes: int = 0
     """The size of a PDF that is left out, since its batch is over ``max_batch_bytes``. It is asked for again, alone."""
+    outage: str = ""
+    """What keeps any job from being rendered just now, such as a time-stamp server that is down. It stops the run."""
 
 
 class RenderEngine(Protocol):
@@ -51,6 +58,8 @@ class RenderEngine(Protocol):
     """Windows are made smaller to keep their PDFs under this."""
     concurrency: int = 1
     """How many ``render_batch`` calls may run at once."""
+    signs: bool = False
+    """Being signed is part of a job's work. The certificate is not."""
     opening_timeouts: int = 0
     """How many jobs have timed out, for as long as no job has done anything else. A batch may be slow to tell."""
 

@@ -104,7 +104,7 @@ class DocumentJobStreamProcessor:
         config = replace(config, watermark=both_watermarks(self._licensed_watermark(), config.watermark))
 
         writer = Writer(config.run_id, config.shard, secrets.token_hex(12))
-        reader = JobReader(manifests, config, committer.scheme, getattr(engine, "template_fingerprint", lambda _: ""))
+        reader = JobReader(manifests, config, committer.scheme, engine)
         renders = Renders(engine, self._retry_policy, clock, config.watermark, self._applicator)
         journal = Journal(state, committer, writer, config, clock, self._emit)
         journal.begin()
@@ -137,6 +137,8 @@ class DocumentJobStreamProcessor:
             raise SettingsError(
                 f"window_size {config.window_size} is above the engine's max_batch_size, {self._engine.max_batch_size}"
             )
+        if self._applicator and getattr(self._engine, "signs", False):
+            raise SettingsError("a branding_applicator would break the engine's signatures; leave it out")
         parts = {"committer": self._committer, "state store": self._state}
         fragile = [f"the {role} ({part})" for role, part in parts.items() if not getattr(part, "durable", False)]
         if config.crash_safe and fragile:

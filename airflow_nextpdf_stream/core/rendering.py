@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy
-from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
+from airflow_nextpdf_stream.core.errors import ErrorCode, SigningError, StreamProcessorError
 from airflow_nextpdf_stream.core.jobs import ValidJob
 from airflow_nextpdf_stream.core.ports import BrandingApplicator, RenderEngine, RenderRequest, RenderResult
 
@@ -52,6 +52,8 @@ class Renders(msgspec.Struct, frozen=True):
         return RenderRequest(job.offset, job.manifest, watermark, job.from_spreadsheet, notes=job.notes)
 
     def _checked(self, result: RenderResult) -> RenderResult:
+        if result.outage:
+            raise SigningError(result.outage)
         if result.error_code or result.put_off_bytes:
             return result
         if not _is_pdf(result.pdf):

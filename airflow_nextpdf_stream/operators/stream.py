@@ -18,6 +18,7 @@ from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.summary import ProcessingSummary, one_line
 from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.connections import setting
+from airflow_nextpdf_stream.hooks.signing import signing_settings
 from airflow_nextpdf_stream.hooks.sql import SqlQuery
 from airflow_nextpdf_stream.hooks.state import origin_of
 from airflow_nextpdf_stream.operators import inputs, parameters
@@ -48,6 +49,7 @@ class DocumentStreamOperator(LedgerOperator):
     :param destination: A folder's absolute path, ``s3://bucket/prefix`` or ``gs://bucket/prefix``. (templated)
     :param rows: All patterns and the constant data as one value, or a function of the context that returns it.
     :param stream_run_id: Default: the same for a date's scheduled run, retries, clears and backfills. (templated)
+    :param signing_conn_id: The connection with the key to sign with, and its password. (templated)
     :param max_dead_letters: With more than this many open at the end, the task fails without retries.
 
     It also takes the run's settings, such as ``template``, ``output`` and ``overwrite``: see ``docs/operator.md``.
@@ -55,7 +57,7 @@ class DocumentStreamOperator(LedgerOperator):
 
     template_fields: Sequence[str] = (
         *("source", "destination", "stream_run_id", *parameters.TEMPLATED),
-        *("aws_conn_id", "gcp_conn_id", *LedgerOperator.template_fields),
+        *("aws_conn_id", "gcp_conn_id", "signing_conn_id", *LedgerOperator.template_fields),
     )
     shallow_copy_attrs: Sequence[str] = ("source",)
 
@@ -70,6 +72,7 @@ class DocumentStreamOperator(LedgerOperator):
         max_dead_letters: int = 0,
         aws_conn_id: str | None = None,
         gcp_conn_id: str | None = None,
+        signing_conn_id: str | None = None,
         options: StreamOptions | None = None,
         **kwargs: Any,
     ) -> None:
@@ -88,6 +91,7 @@ class DocumentStreamOperator(LedgerOperator):
         self.max_dead_letters = max_dead_letters
         self.aws_conn_id = aws_conn_id
         self.gcp_conn_id = gcp_conn_id
+        self.signing_conn_id = signing_conn_id
         self.options = options or StreamOptions()
 
     @classmethod
@@ -169,6 +173,8 @@ class DocumentStreamOperator(LedgerOperator):
             "shard": shard,
             "origin": origin_of(self.dag_id, dag_run.run_id),
         }
+        if self.signing_conn_id:
+            values |= signing_settings(self.signing_conn_id)
         return RunSettings.of(values, self._folder, inputs.row_mapping(self.rows, context, values))
 
     @contextmanager

@@ -5,12 +5,26 @@ from collections.abc import Callable
 import msgspec
 
 from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
 
 
-class Document(msgspec.Struct, frozen=True):
+class Document(msgspec.Struct):
     """A PDF on its way from its template through the finishing steps."""
 
-    pdf: bytes
+    content: bytes | OpenFile
+    is_vouched_for: bool = False
+    """Whether its maker has seen to it that the pages meet the job's standards."""
+
+    @property
+    def pdf(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else self.content.to_bytes()
+
+    def opened(self) -> OpenFile:
+        if isinstance(self.content, bytes):
+            from airflow_nextpdf_stream.render.pdf.reopening import reopened  # pypdf is slow to import.
+
+            self.content = reopened(self.content)
+        return self.content
 
 
 Template = Callable[[RenderRequest], Document]
@@ -19,5 +33,5 @@ Template = Callable[[RenderRequest], Document]
 The module of each kind has ``load(path, settings) -> Template``, which a process calls once for each file.
 """
 
-FinishingStep = Callable[[Document, RenderRequest], Document]
+FinishingStep = Callable[[Document, RenderRequest], None]
 """The module of each has ``load(settings) -> FinishingStep``, which a process calls once."""

@@ -8,7 +8,13 @@ from pathlib import Path
 
 from jinja2 import TemplateSyntaxError
 
-from airflow_nextpdf_stream.core.errors import BrandingError, MissingExtraError, RenderError, SettingsError
+from airflow_nextpdf_stream.core.errors import (
+    BrandingError,
+    MissingExtraError,
+    RenderError,
+    SettingsError,
+    SigningError,
+)
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.contract import FinishingStep, Template
@@ -43,9 +49,10 @@ class Renderer:
                 return b""
             document = template(job)
             for step, is_needed in finish.STEPS.items():
-                if is_needed(job):
-                    document = self._step(step)(document, job)
-        except KeyboardInterrupt:
+                if is_needed(job, self._settings):
+                    self._step(step)(document, job)
+            pdf = document.pdf
+        except (KeyboardInterrupt, SigningError):
             raise
         except BaseException as error:
             if _stops_the_process(error):
@@ -53,7 +60,7 @@ class Renderer:
             kind = BrandingError if isinstance(error, BrandingError) else RenderError
             message = self._describe(error, job.manifest.template, job)
         else:
-            return document.pdf
+            return pdf
         # Raised out here, so that the error holds no reference to its cause, which may quote the password.
         raise kind(message[:_MAX_MESSAGE])
 

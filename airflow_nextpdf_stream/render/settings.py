@@ -11,6 +11,7 @@ from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 DEFAULT_MEMORY_MIB = 2048
+SIGNING_PASSWORD = "NEXTPDF_STREAM_SIGNING_PASSWORD"
 
 
 def _check_folder(name: str, folder: str) -> None:
@@ -44,9 +45,29 @@ class RenderSettings(msgspec.Struct, frozen=True, kw_only=True):
         tuple[str, ...], Setting("A fallback font.", "FILE", "--font", check=_check_fonts, repeated=True, is_path=True)
     ] = ()
     """Tried in order, after the built-in ones."""
+    sign: Annotated[
+        str | None,
+        Setting(
+            f"Sign with this PKCS #12 file or pkcs11: URI. Its password is {SIGNING_PASSWORD}.",
+            "KEY",
+            is_path=True,
+            is_secret=True,
+        ),
+    ] = None
+    signing_password: str | None = None
+    """Or the token's PIN. Default: the environment's."""
+    timestamp_url: Annotated[
+        str | None, Setting("An RFC 3161 server, for a time stamp on each signature.", "URL", is_secret=True)
+    ] = None
 
     def __post_init__(self) -> None:
         check_settings(self)
+        if self.timestamp_url and not self.sign:
+            raise SettingsError("a time stamp is part of a signature; give a key to sign with, or no timestamp_url")
+
+    def __repr__(self) -> str:
+        """Leave out the key and its password, so that neither reaches a log."""
+        return f"RenderSettings(templates={self.templates!r}, fonts={self.fonts!r})"
 
 
 class WorkerLimits(msgspec.Struct, frozen=True):

@@ -92,7 +92,7 @@ def _document(rows: list[_Kept], parser: RecordParser, naming: Naming) -> Source
                 values.setdefault(name, None)
             elif name not in given_at:
                 values[name], given_at[name] = value, row.where
-            elif value != values[name] and name not in disputed:
+            elif value != values[name] and name not in disputed and str(value).split() != str(values[name]).split():
                 disputed[name] = f"{given_at[name]} and {row.where}"
         line = {
             name: cells[column] if column in cells else look_up(cells, column) for name, column in plan.line.items()

@@ -70,7 +70,7 @@ def text_of(row: Mapping[str, Any], field: str, setting: str, from_spreadsheet: 
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     if not text.strip():
         raise RenderManifestError(f"the field '{field}' is missing or empty, and '{setting}' needs it")
-    if setting == "password" and not isinstance(value, Decimal):
+    if setting.endswith("password") and not isinstance(value, Decimal):
         return text  # A stray space is a slip in a file name, but may be meant in a password.
     text = text.strip()
     # Data frames turn a column of whole numbers into floats as soon as one cell is empty.

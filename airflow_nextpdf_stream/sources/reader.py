@@ -53,7 +53,7 @@ def read_source(
     ``SourceError``. ``buckets`` gives the reader for the scheme ``s3`` or ``gs``.
     """
     records = _records(source, options, buckets)
-    if not (options.rows and options.rows.password):
+    if not (options.rows and (options.rows.password or options.rows.owner_password)):
         yield from records
         return
     with closing(records):

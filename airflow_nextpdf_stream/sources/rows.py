@@ -42,6 +42,9 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
     password: Annotated[
         str | None, Setting("Each row's password, like {birth_date}.", "PATTERN", is_secret=True, in_task="parameter")
     ] = None
+    owner_password: Annotated[
+        str | None, Setting("The password that lifts each row's permissions.", "PATTERN", is_secret=True)
+    ] = None
     idempotency_key: Annotated[str | None, Setting("Each row's name for its work.", "PATTERN", in_task=None)] = None
     metadata: Annotated[
         dict[str, str],
@@ -86,7 +89,7 @@ class RowMapper:
     """A ``RowMapping``, checked and ready to apply."""
 
     def __init__(self, mapping: RowMapping) -> None:
-        optional = ("job_id", "locale", "timezone", "password", "idempotency_key")
+        optional = ("job_id", "locale", "timezone", "password", "owner_password", "idempotency_key")
         settings = ["template", "output", *(name for name in optional if getattr(mapping, name) is not None)]
         self._patterns = {name: Pattern(name, getattr(mapping, name)) for name in settings}
         self.naming = Naming(mapping.columns or {}, mapping.group_into)
@@ -95,7 +98,7 @@ class RowMapper:
         self._fields = [field for it in (*self._patterns.values(), *self._metadata.values()) for field in it.fields]
         self._unbraced = {
             name: getattr(mapping, name).strip()
-            for name in ("password", "idempotency_key")
+            for name in ("password", "owner_password", "idempotency_key")
             if name in self._patterns and not self._patterns[name].fields
         }
         try:

@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.contract import Document
+from airflow_nextpdf_stream.render.finish import encryption
 from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
@@ -82,3 +84,8 @@ def qpdf(pdf, folder, *options):
     result = subprocess.run(["qpdf", *(options or ["--check"]), folder / "checked.pdf"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def encrypt(pdf, password):
+    encryption.load(None)(encrypted := Document(pdf), job("t", password=password))
+    return encrypted.pdf

@@ -4,6 +4,7 @@ Each line is rounded half up to the currency's minor unit, and then tax is round
 """
 
 from collections import defaultdict
+from contextvars import ContextVar
 from decimal import Decimal, localcontext
 from typing import Any
 
@@ -60,11 +61,12 @@ _TYPES = {
 }
 _NO_NUMBER = (type(None), bool)
 _HELD = "check the lines, the tax and whether prices include it; a difference of rounding goes in `rounding`"
+_latest: ContextVar[tuple[Record, dict[str, Any]]] = ContextVar("invoice")
 
 
 def read_invoice(data: Record) -> dict[str, Any]:
     """The filter ``invoice``. Nothing that bears on the amount is ignored, and stated sums are held against ours."""
-    data = _without_the_lines_taxes(_INVOICE.read(data))
+    given, data = data, _without_the_lines_taxes(_INVOICE.read(data))
     with localcontext(EXACT):
         invoice = _heading(data)
         till = Till(field(data, "currency"))
@@ -83,7 +85,7 @@ def read_invoice(data: Record) -> dict[str, Any]:
         till.hold(data, "taxTotal", tax, advice=_HELD)
         till.hold(data, "total", total, total + rounding, advice=_HELD)
         till.hold(data, "amountDue", due, advice=_HELD)
-    return invoice | {
+    invoice |= {
         "currency": till.currency,
         "lines": lines,
         "subtotal": subtotal,
@@ -100,6 +102,14 @@ def read_invoice(data: Record) -> dict[str, Any]:
         "exemptions": [each["category"] for each in taxes if each["category"] in UNTAXED],
         "lineFields": sums.line_fields,
     }
+    _latest.set((given, invoice))
+    return invoice
+
+
+def invoice_on_the_page(data: Record) -> dict[str, Any] | None:
+    """What the template was given for this very data, if it asked."""
+    given, invoice = _latest.get((None, None))
+    return invoice if given is data else None
 
 
 def invoice_totals(lines: Any, currency: Any, tax_rate: Any = None) -> dict[str, Any]:

@@ -12,9 +12,7 @@ from airflow_nextpdf_stream.render.data.printing import to_text
 
 def sepa_payment(amount: Any, name: Any, iban: Any, bic: Any = None, reference: Any = None) -> str:
     """The text of the QR code that banking apps read as a SEPA credit transfer in euros (EPC069-12, version 002)."""
-    account = _account(to_text(iban))
-    if account is None:
-        raise BadValueError(f"{shown(iban)} is not a valid IBAN", iban, "check it for a typing mistake")
+    account = account_of(iban)
     euros = rounded(amount, 2)
     if not 0 < euros < 10**9:
         raise RenderError(f"a SEPA payment code cannot ask for {euros}; it takes 0.01 to 999999999.99")
@@ -25,6 +23,12 @@ def sepa_payment(amount: Any, name: Any, iban: Any, bic: Any = None, reference: 
         raise BadValueError(f"{shown(bic)} is not a valid BIC", bic, "it has 8 or 11 letters and digits")
     fields = ["BCD", "002", "1", "SCT", bank, payee[:70], account, f"EUR{euros}", "", "", purpose[:140]]
     return "\n".join(fields).encode()[:331].decode(errors="ignore").rstrip("\n")
+
+
+def account_of(iban: Any) -> str:
+    if (account := _account(to_text(iban))) is None:
+        raise BadValueError(f"{shown(iban)} is not a valid IBAN", iban, "check it for a typing mistake")
+    return account
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
+from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest
 from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
 from airflow_nextpdf_stream.render.renderer import Renderer
@@ -17,9 +18,10 @@ class InProcessRenderEngine(RenderEngine):
         settings = settings or RenderSettings()
         self._renderer = Renderer(settings)
         self._catalog = TemplateCatalog(settings)
+        self.signs = finish.can_sign(settings)
 
     def render_batch(self, requests: Sequence[RenderRequest]) -> Iterator[RenderResult]:
         return (PackedRequest.of(request).render_with(self._renderer) for request in requests)
 
     def template_fingerprint(self, manifest: RenderManifest) -> str:
-        return self._catalog.fingerprint(manifest.template, manifest.data)
+        return self._catalog.fingerprint(manifest.template, manifest.data, manifest.attachments)

@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 from msgspec.structs import astuple
 
-from airflow_nextpdf_stream.core.errors import ErrorCode, JobError
+from airflow_nextpdf_stream.core.errors import ErrorCode, JobError, SigningError
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.renderer import Renderer
@@ -30,6 +30,8 @@ class PackedRequest(msgspec.Struct, array_like=True):
         try:
             manifest = RenderManifest.from_json(self.manifest)
             pdf = renderer.render(RenderRequest(self.offset, manifest, *astuple(self)[2:]))
+        except SigningError as error:
+            return RenderResult(self.offset, outage=str(error))
         except JobError as error:
             message = str(error).encode(errors="replace").decode()
             return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)

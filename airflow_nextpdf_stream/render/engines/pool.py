@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
 from airflow_nextpdf_stream.core.manifest import RenderManifest
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
+from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.engines.capacity import default_workers
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest
 from airflow_nextpdf_stream.render.engines.process import WorkerProcess, WorkerStartError
@@ -63,6 +64,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         self.concurrency = self.workers + 1
         self.max_batch_bytes = _HELD_BYTES // (self.concurrency + 1)
         self._settings = settings or RenderSettings()
+        self.signs = finish.can_sign(self._settings)
         self._catalog = TemplateCatalog(self._settings)
         self._queue: deque[tuple[PackedRequest, _Batch]] = deque()
         self._changed = threading.Condition()
@@ -87,7 +89,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         return batch.done.result() if tasks else []
 
     def template_fingerprint(self, manifest: RenderManifest) -> str:
-        return self._catalog.fingerprint(manifest.template, manifest.data)
+        return self._catalog.fingerprint(manifest.template, manifest.data, manifest.attachments)
 
     def close(self) -> None:
         """Kill the workers at once. Rendering has no side effects, so nothing needs to finish."""

@@ -3,9 +3,23 @@
 from collections.abc import Callable
 
 from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.settings import RenderSettings
 
-STEPS: dict[str, Callable[[RenderRequest], bool]] = {
-    "watermark": lambda job: job.watermark is not None,
-    "encryption": lambda job: job.manifest.password is not None,
+STEPS: dict[str, Callable[[RenderRequest, RenderSettings], object]] = {
+    "watermark": lambda job, _: job.watermark is not None,
+    "standards": lambda job, _: job.manifest.standards,
+    "factur_x": lambda job, _: job.manifest.standards and job.standards.factur_x,
+    "attachments": lambda job, _: job.manifest.attachments,
+    "encryption": lambda job, _: job.manifest.is_encrypted,
+    "signature": lambda _, settings: settings.sign,
 }
 """In their order: the module of each step, and whether a job needs it. A module is imported when one first does."""
+
+
+def can_sign(settings: RenderSettings) -> bool:
+    """False without a key. With one it makes a signature, so that whatever is wrong comes out before any work."""
+    if settings.sign:
+        from airflow_nextpdf_stream.render.signing.cms import Signer
+
+        Signer(settings).sign(b"")
+    return bool(settings.sign)

@@ -1,52 +1,110 @@
-"""Passwords."""
+"""Passwords and permissions: AES-256, by revision 6 of PDF's standard security handler (ISO 32000-2, 7.6.4).
 
-import stringprep
-from io import BytesIO
+pypdf would read the file back and write it again, which costs twice what the keys do.
+"""
 
-from msgspec.structs import replace
-from pypdf import PdfReader, PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, NumberObject
+import hashlib
+import os
+import re
+import struct
+from functools import partial
+from typing import Any
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.contract import FinishingStep
-from airflow_nextpdf_stream.render.pdf import claims
+from airflow_nextpdf_stream.core.manifest import PERMISSIONS, normal_permissions
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.contract import Document, FinishingStep
+from airflow_nextpdf_stream.render.finish.passwords import prepared
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
-_MAX_PASSWORD_BYTES = 127
+_STRING = re.compile(rb"(?<!<)<([0-9A-Fa-f]*)>")
+_HASHES = (hashlib.sha256, hashlib.sha384, hashlib.sha512)
+_ALWAYS_ALLOWED = 0xFFFFF2C0  # The reserved bits, and reading aloud.
+_NO_VECTOR = bytes(16)
 
 
 def load(settings: RenderSettings) -> FinishingStep:
-    return lambda document, job: replace(document, pdf=encrypt(document.pdf, job.manifest.password or ""))
+    return _encrypt
 
 
-def encrypt(pdf: bytes, password: str) -> bytes:
-    """The document under AES-256, with a fresh key. Whoever has the password may do anything with it."""
-    if len(password.encode()) > _MAX_PASSWORD_BYTES:
-        raise RenderError(f"'password' is over the {_MAX_PASSWORD_BYTES} bytes that PDF allows; shorten it")
-    # Readers drop these from a password, and an empty one opens without a prompt.
-    if all(map(stringprep.in_table_b1, password)):
-        raise RenderError("'password' has only invisible characters; give a real one")
-    reader = PdfReader(BytesIO(pdf))
-    if reader.is_encrypted:
-        raise RenderError("the template's PDF is already encrypted; leave that to the job's 'password'")
-    if claims.is_signed(pdf):
-        raise RenderError("the template has signed its PDF, which a password would break; encrypt it before signing")
-    if claims.pdf_a_part(reader):
-        raise RenderError("the template's PDF claims to be PDF/A, which forbids a 'password'; leave out one of the two")
-    reader.trailer.pop("/ID", None)  # It is a digest of the clear text, and would stay readable.
-    writer = PdfWriter(clone_from=reader)
-    writer.pdf_header = max(reader.pdf_header, "%PDF-1.7")
-    if writer.pdf_header == "%PDF-1.7":  # Before PDF 2.0, this cipher is an extension that a file must declare.
-        level = {NameObject("/BaseVersion"): NameObject("/1.7"), NameObject("/ExtensionLevel"): NumberObject(8)}
-        writer.root_object[NameObject("/Extensions")] = DictionaryObject({NameObject("/ADBE"): DictionaryObject(level)})
-    writer.strict = True
-    try:
-        writer.encrypt(password, algorithm="AES-256")
-    except ValueError:
-        # pypdf's message quotes the character.
-        raise RenderError(
-            "'password' has a control character, or mixes directions of writing, which PDF does not allow"
-        ) from None
-    output = BytesIO()
-    writer.write(output)
-    return output.getvalue()
+def _encrypt(document: Document, job: RenderRequest) -> None:
+    manifest = job.manifest
+    user = prepared(manifest.password, "password") if manifest.password else b""
+    if manifest.owner_password:
+        owner = prepared(manifest.owner_password, "ownerPassword")
+    else:
+        owner = user if manifest.permissions is None else os.urandom(32)
+    if owner == user and (manifest.owner_password or manifest.permissions):
+        raise RenderError("'ownerPassword' is the same as 'password', so no permission would hold; change one")
+    allowed = (
+        PERMISSIONS
+        if owner == user
+        else normal_permissions("print" if manifest.permissions is None else manifest.permissions)
+    )
+    if isinstance(document.content, bytes):
+        from airflow_nextpdf_stream.render.pdf import claims, reopening
+
+        if claims.pdf_a_part(reopening.reader_of(document.content)):
+            raise RenderError(
+                "the template's PDF claims to be PDF/A, which forbids a 'password'; leave out one of the two"
+            )
+    file = document.opened()
+    if file.version == b"1.7":  # Before PDF 2.0, this cipher is an extension that a file must declare.
+        file.catalogue[b"/Extensions"] = b"<</ADBE<</BaseVersion/1.7/ExtensionLevel 8>>>>"
+    file.encrypt = partial(
+        _encrypt_objects, user, owner, _ALWAYS_ALLOWED | sum(PERMISSIONS.get(it, 0) for it in allowed)
+    )
+
+
+def _encrypt_objects(user: bytes, owner: bytes, permissions: int, objects: list[bytes]) -> bytes:
+    key = os.urandom(32)
+    # One chain serves all objects: each starts with a random block, which once encrypted is its vector.
+    chain = _cipher(key, _NO_VECTOR)
+
+    def sealed(data: bytes) -> bytes:
+        spare = 16 - len(data) % 16
+        return bytes(chain.update(os.urandom(16) + data + bytes([spare]) * spare))
+
+    def sealed_string(string: re.Match[bytes]) -> bytes:
+        return b"<%b>" % sealed(bytes.fromhex(string[1].decode())).hex().encode()
+
+    for index, body in enumerate(objects):
+        entries, is_stream, data = body.partition(b">>stream\n")
+        entries = _STRING.sub(sealed_string, entries)
+        if is_stream:
+            data = sealed(data.removesuffix(b"\nendstream"))
+            entries = b"%b/Length %d>>stream\n%b\nendstream" % (entries.rpartition(b"/Length ")[0], len(data), data)
+        objects[index] = entries
+    for_user, user_key = _entries(user, key, b"")
+    proof = _cipher(key, _NO_VECTOR).update(struct.pack("<Ii", permissions, -1) + b"Tadb" + os.urandom(4))
+    strings = (value.hex().encode() for value in (for_user, user_key, *_entries(owner, key, for_user), proof))
+    objects.append(
+        b"<</Filter/Standard/V 5/R 6/Length 256/P %d"
+        % (permissions - 2**32)
+        + b"/CF<</StdCF<</CFM/AESV3/AuthEvent/DocOpen/Length 32>>>>"
+        b"/StmF/StdCF/StrF/StdCF/U<%b>/UE<%b>/O<%b>/OE<%b>/Perms<%b>>>" % tuple(strings)
+    )
+    return b"/Encrypt %d 0 R" % len(objects)
+
+
+def _entries(password: bytes, key: bytes, extra: bytes) -> tuple[bytes, bytes]:
+    """What checks a password, and the file's key under it."""
+    salts = os.urandom(16)
+    wrapped = _cipher(_hash(password, salts[8:], extra), _NO_VECTOR).update(key)
+    return _hash(password, salts[:8], extra) + salts, wrapped
+
+
+def _hash(password: bytes, salt: bytes, extra: bytes) -> bytes:
+    """Algorithm 2.B."""
+    digest, rounds = hashlib.sha256(password + salt + extra).digest(), 0
+    while True:
+        block = _cipher(digest[:16], digest[16:32]).update((password + digest + extra) * 64)
+        digest, rounds = _HASHES[int.from_bytes(block[:16]) % 3](block).digest(), rounds + 1
+        if rounds >= 64 and block[-1] <= rounds - 32:
+            return digest[:32]
+
+
+def _cipher(key: bytes, vector: bytes) -> Any:
+    return Cipher(algorithms.AES(key), modes.CBC(vector)).encryptor()

@@ -4,12 +4,12 @@ import math
 from functools import lru_cache
 from io import BytesIO
 
-from msgspec.structs import replace
 from pypdf import PageObject, PdfWriter
 from pypdf.generic import ArrayObject
 
 from airflow_nextpdf_stream.core.errors import BrandingError, RenderError
-from airflow_nextpdf_stream.render.contract import FinishingStep
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.contract import Document, FinishingStep
 from airflow_nextpdf_stream.render.finish.stamp import Stamp
 from airflow_nextpdf_stream.render.pdf import claims
 from airflow_nextpdf_stream.render.pdf.printed import brackets, entry, shown_area
@@ -22,7 +22,11 @@ _STEEPEST = math.radians(55)
 
 def load(settings: RenderSettings) -> FinishingStep:
     applicator = WatermarkApplicator(settings)
-    return lambda document, job: replace(document, pdf=applicator.apply(document.pdf, job.watermark or ""))
+
+    def step(document: Document, job: RenderRequest) -> None:
+        document.content = applicator.apply(document.pdf, job.watermark or "")
+
+    return step
 
 
 class WatermarkApplicator:

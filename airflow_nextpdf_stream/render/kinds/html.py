@@ -56,7 +56,7 @@ def load(path: Path, settings: RenderSettings) -> Template:
     def render(job: RenderRequest) -> Document:
         markup = expressions.render(template, job)
         with _errors_of(name, job), weasy.without_host_rules(settings):
-            return _print(markup, _FOLDER_URL + quote(name), job.locale, _Fetcher(settings, inline=False), settings)
+            return _print(markup, _FOLDER_URL + quote(name), job, _Fetcher(settings, inline=False), settings)
 
     return render
 
@@ -66,14 +66,17 @@ def load_inline(settings: RenderSettings) -> Template:
 
     def render(job: RenderRequest) -> Document:
         with _errors_of("inline html", job), weasy.without_host_rules(settings):
-            return _print(job.manifest.html or "", _FOLDER_URL, job.locale, _Fetcher(settings, inline=True), settings)
+            return _print(job.manifest.html or "", _FOLDER_URL, job, _Fetcher(settings, inline=True), settings)
 
     return render
 
 
-def _print(markup: str, url: str, locale: str, fetcher: "_Fetcher", settings: RenderSettings) -> Document:
-    document = _laid_out(_parsed(markup, url, locale, fetcher), settings)
-    pdf: bytes = document.write_pdf(finisher=weasy.finish)
+def _print(markup: str, url: str, job: RenderRequest, fetcher: "_Fetcher", settings: RenderSettings) -> Document:
+    standards = job.standards
+    document = _laid_out(_parsed(markup, url, job.locale, fetcher), settings)
+    variant = f"pdf/a-{standards.archival}" if standards.archival else "pdf/ua-1" if standards.accessible else None
+    options = {"pdf_variant": variant, "pdf_tags": standards.tagged} if variant else {}
+    pdf: bytes = document.write_pdf(finisher=weasy.finish, **options)
     if fetcher.failures:
         raise RenderError(fetcher.failures[0])
     if character := weasy.missing_character(document):

@@ -79,7 +79,7 @@ class _TypstTemplate:
             text, job.locale
         )
         try:
-            pdf = self._compile(inputs, self._standards)
+            pdf = self._compile(inputs, [name for name in job.standards.names if name != "factur-x"] or self._standards)
             if _may_have_missing_glyph(pdf):
                 self._check_glyphs(inputs)
         except typst.TypstError as error:
@@ -91,7 +91,7 @@ class _TypstTemplate:
                 character = chr(int(undrawn[1], 16)) if undrawn[1] else undrawn[2][0]
                 problem, diagnostic = str(MissingGlyphError(character).located(data)), diagnostic[undrawn.start() :]
             raise RenderError(f"{self._place(diagnostic)}: {problem.replace(f'{self._root}/', '')}") from None
-        return Document(pdf)
+        return Document(pdf, is_vouched_for=True)
 
     def _guards(self, text: str, locale: str) -> dict[str, str]:
         """The inputs that ``guards.typ`` needs for this data, if any."""

@@ -4,6 +4,7 @@ Lengths are whole hundredths of a point.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -30,6 +31,8 @@ from airflow_nextpdf_stream.render.layout.pieces import (
     lowered,
 )
 from airflow_nextpdf_stream.render.pdf.file import Link, PdfFile
+from airflow_nextpdf_stream.render.pdf.objects import text_string
+from airflow_nextpdf_stream.render.pdf.tags import Tags, artifact
 from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
 from airflow_nextpdf_stream.render.text.styles import Anchor, Style, TextContext, TextRun, anchor_of
 
@@ -133,14 +136,14 @@ def share(widths: Sequence[Width], left: int, room: int, gap: int, right_to_left
 
 
 def rectangle(colour: bytes, left: int, top: int, width: int, height: int) -> bytes:
-    return b"q %b%d %d %d %d re f Q\n" % (colour, left, -top, width, -height)
+    return artifact(b"q %b%d %d %d %d re f Q " % (colour, left, -top, width, -height))
 
 
 def outline(stroke: Stroke, left: int, width: int, height: int) -> bytes:
     """A border along the inside of a rectangle."""
     edge = stroke.thickness
     inner = (left + edge, -edge, width - 2 * edge, 2 * edge - height)
-    return b"q %b%d 0 %d %d re %d %d %d %d re f* Q\n" % (stroke.colour, left, width, -height, *inner)
+    return artifact(b"q %b%d 0 %d %d re %d %d %d %d re f* Q " % (stroke.colour, left, width, -height, *inner))
 
 
 def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked: bool = False) -> list[Piece]:
@@ -151,17 +154,38 @@ def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked:
     return [Piece(len(p) * frame.leading, frame.draw(p), line, frame.links(p) if linked else ()) for p in parts]
 
 
+def inside(draft: Draft, role: bytes | None, entries: bytes = b"") -> AbstractContextManager[None]:
+    """What is laid out meanwhile belongs to a new element or, with no role, is an artifact."""
+    tags = draft.file.tags
+    return tags.inside(None if role is None else tags.element(role, entries)) if tags else nullcontext()
+
+
+def tagged(pieces: list[Piece], element: int | None, tags: Tags) -> list[Piece]:
+    """The same pieces, as the content of an element."""
+    for piece in pieces:
+        piece.operators = tags.mark(element, piece.operators)
+        piece.page_items = [it._replace(element=element) if isinstance(it, Link) else it for it in piece.page_items]
+    return pieces
+
+
 @dataclass(kw_only=True, eq=False)
 class Text(Block):
     style: Style
     runs: Sequence[Style] = ()
     """With these, the values are each run's text and link. Without, they are one text."""
+    heading: int = 0
     _frame: Callable[..., Frame] = field(init=False)
 
     def __post_init__(self) -> None:
         self._frame = lru_cache(maxsize=64)(partial(Frame, self.style))
 
     def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+        pieces = self._pieces(values, left, width, draft)
+        if pieces and (tags := draft.file.tags):
+            tagged(pieces, tags.element(b"H%d" % self.heading if self.heading else b"P"), tags)
+        return pieces
+
+    def _pieces(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         if self.runs:
             runs = zip(values[1::2], self.runs, values[2::2], strict=True)
             frame = self._frame(left, width, draft.right_to_left, draft.ink)
@@ -218,6 +242,14 @@ class _Graphic(Block):
         own = min(width, absolute(self.width, width))
         return self._edge(left, width - own, draft), own
 
+    def _figure(self, piece: Piece, alt: str | None, draft: Draft) -> list[Piece]:
+        """An empty ``alt`` makes it decoration."""
+        if not (tags := draft.file.tags):
+            return [piece]
+        if alt is None and tags.parent is not None:
+            raise RenderError('PDF/UA-1 7.3: this picture has no `alt`; describe it, or give "" for decoration')
+        return tagged([piece], tags.element(b"Figure", b"/Alt" + text_string(alt)) if alt else None, tags)
+
     def _edge(self, left: int, spare: int, draft: Draft) -> int:
         return left + anchor_of(self.align, draft.right_to_left).offset(spare)
 
@@ -237,7 +269,9 @@ class Image(_Graphic):
             scale = min(scale, 100)
         across, down = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
         edge = self._edge(left, width - across, draft)
-        return [Piece(down, draft.file.draw_picture(source, picture, edge, -down, across, down), self.line)]
+        return self._figure(
+            Piece(down, draft.file.draw_picture(picture, edge, -down, across, down), self.line), values[2], draft
+        )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -260,7 +294,8 @@ class Code(_Graphic):
         row = (self.height or 3400) if linear else module
         edge = self._edge(left, width - module * columns, draft)
         operators = b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators)
-        return [Piece(row * rows, operators, self.line, [Area(edge, 0, module * columns, row * rows)])]
+        piece = Piece(row * rows, operators, self.line, [Area(edge, 0, module * columns, row * rows)])
+        return self._figure(piece, text if values[2] is None else values[2], draft)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -19,7 +19,7 @@ Made = tuple[Block, list[nodes.Expr]]
 
 _VALIGN = {"top": Anchor.START, "middle": Anchor.MIDDLE, "bottom": Anchor.END}
 _CELL_PADDING = Sides(300, 400, 300, 400)
-_COMMON = ("width", "above", "below", "keep_with_next")
+_COMMON = ("width", "above", "below", "keep_with_next", "heading")
 _ROW_DECORATION = ("padding", "background", "rule", "keep_with_next")
 
 
@@ -65,7 +65,7 @@ class Compiler:
                 return columns, [self.children(value, look, scope)]
             case "image":
                 image = blocks.Image(align=look["align"], height=entry.get("height"), **common)
-                return image, [self._program.text(value, scope)]
+                return image, [self._program.text(value, scope), self._alt(entry, scope)]
             case "qr" | "barcode":
                 kind = "qr" if entry.kind == "qr" else entry.get("type", "code128")
                 options = {
@@ -73,12 +73,19 @@ class Compiler:
                     "height": entry.get("height"),
                     "correction": entry.get("correction", "M"),
                 }
-                return blocks.Code(kind=kind, **options, **common), [self._program.text(value, scope)]
+                return blocks.Code(kind=kind, **options, **common), [
+                    self._program.text(value, scope),
+                    self._alt(entry, scope),
+                ]
             case "rule":
                 return blocks.Rule(stroke=value, **common), []
             case "space":
                 return blocks.Space(height=value, **common), []
         return blocks.Break(**common), []
+
+    def _alt(self, entry: Entry, scope: Scope) -> nodes.Expr:
+        """It is worked out only for a tagged document."""
+        return self._text_if(name("_tagged"), entry["alt"], scope) if "alt" in entry.values else nodes.Const(None)
 
     def _text(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
         style = self._looks.style(look)

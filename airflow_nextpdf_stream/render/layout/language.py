@@ -141,6 +141,8 @@ _BACKGROUND = {"background": Key(COLOUR, "The colour behind it.")}
 _PADDING = {"padding": Key(SIDES, "Space inside the edges.")}
 _HEIGHT = {"height": Key(SIZE, "The greatest height. For a linear bar code, that of the bars.")}
 _VALIGN = {"valign": Key(choice("top", "middle", "bottom"), "Where content goes that is shorter than the block.")}
+_ALT = {"alt": Key(TEXT, "What a screen reader says for it. Empty for decoration.")}
+_LEVEL = scalar("a level from 1 to 6", "[1-6]", lambda match: int(match[0]), "integer")
 _ALIGNED = {"align": LOOK["align"]}
 
 _RUN = record({"text": Key(TEXT, "The text."), **_LINK, **_IF, **_STYLED}, "text")
@@ -185,20 +187,20 @@ _TABLE = record(
 _SET = Key(names_for(TEXT), "Names, and the expressions whose values they take from here on.")
 
 BLOCK_KEYS: dict[str, dict[str, Key]] = {
-    "text": _TEXT | _STYLED | _PLACED,
+    "text": _TEXT | _STYLED | _PLACED | {"heading": Key(_LEVEL, "Its level as a heading, for screen readers.")},
     "image": {
         "image": Key(TEXT, "A PNG, JPEG, GIF, WebP or PDF file in the templates folder, or a data: URI."),
-        **_HEIGHT | _ALIGNED | _PLACED,
+        **_HEIGHT | _ALT | _ALIGNED | _PLACED,
     },
     "qr": {
         "qr": Key(TEXT, "The text of a QR code."),
         "correction": Key(choice("L", "M", "Q", "H"), "The level of error correction."),
-        **_ALIGNED | _PLACED,
+        **_ALT | _ALIGNED | _PLACED,
     },
     "barcode": {
         "barcode": Key(TEXT, "The text of a bar code."),
         "type": Key(choice(*SYMBOLOGIES), "The kind of bar code."),
-        **_HEIGHT | _ALIGNED | _PLACED,
+        **_HEIGHT | _ALT | _ALIGNED | _PLACED,
     },
     "rule": {"rule": Key(STROKE, "A horizontal line: its thickness and colour."), **_PLACED},
     "space": {"space": Key(LENGTH, "Empty space of this height."), **_CONTROL | _WIDTH},

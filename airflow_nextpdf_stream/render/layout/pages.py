@@ -6,9 +6,10 @@ from functools import cache
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.layout import overprint
-from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides, stack
+from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides, inside, stack
 from airflow_nextpdf_stream.render.layout.pieces import Area, Filled, Flow, Gap, Overlay, Piece, fill, lowered
 from airflow_nextpdf_stream.render.pdf.file import Link
+from airflow_nextpdf_stream.render.pdf.tags import artifact
 
 Margins = Callable[[int, int], tuple[Sequence[Instance], Sequence[Instance]]]
 """The blocks of the header and of the footer, for a page's number and the number of pages."""
@@ -36,7 +37,8 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
     @cache
     def surroundings(number: int, count: int) -> tuple[Filled, Filled, int, int]:
         """The header, the footer, and the top and height of the body."""
-        header, footer = (fill(Flow(stack(blocks, left, width, draft))) for blocks in margins(number, count))
+        with inside(draft, None):
+            header, footer = (fill(Flow(stack(blocks, left, width, draft))) for blocks in margins(number, count))
         top = max(page.margin.top, header.height and page.header_margin + header.height + _CLEARANCE)
         bottom = max(page.margin.bottom, footer.height and page.footer_margin + footer.height + _CLEARANCE)
         if top + bottom >= page.height:
@@ -100,8 +102,7 @@ def _letterhead(source: str, number: int, draft: Draft) -> bytes:
     if len(pages) > 2:
         problem = f"the letterhead {source[:60]!r} has {len(pages)} pages"
         raise RenderError(f"{problem}; it has one for the first page, and may have one for all others")
-    index = min(number, len(pages)) - 1
-    file, picture = draft.file, pages[index]
+    file, picture = draft.file, pages[min(number, len(pages)) - 1]
     scale = min(file.width / picture.width, file.height / picture.height)
     width, height = round(picture.width * scale), round(picture.height * scale)
-    return file.draw_picture(source + "\0" * index, picture, (file.width - width) // 2, -height, width, height)
+    return artifact(file.draw_picture(picture, (file.width - width) // 2, -height, width, height))

@@ -1,6 +1,7 @@
 """Tables: a head that repeats, rows that split across pages, and totals that stay with the last row."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,13 +13,16 @@ from airflow_nextpdf_stream.render.layout.blocks import (
     Sides,
     Stroke,
     Width,
+    inside,
     outline,
     rectangle,
     share,
     stack,
+    tagged,
     text_pieces,
 )
 from airflow_nextpdf_stream.render.layout.pieces import Decoration, Flow, Piece, fill, group
+from airflow_nextpdf_stream.render.pdf.tags import as_artifacts
 from airflow_nextpdf_stream.render.text.frames import Frame
 from airflow_nextpdf_stream.render.text.styles import Style
 
@@ -64,10 +68,13 @@ class Table(Block):
         sections: dict[str, list[Piece]] = {"head": [], "rows": [], "totals": []}
         head, rows, totals = sections.values()
         stripe = self.stripe
-        for cells in values[2]:
-            row = placed[cells[0]]
-            pieces = sections[row.section]
-            pieces.append(row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, draft))
+        with inside(draft, b"Table"):
+            for cells in values[2]:
+                row = placed[cells[0]]
+                pieces = sections[row.section]
+                pieces.append(
+                    row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, draft)
+                )
         for piece in (*head, *rows[-1:], *totals) if totals else head:
             piece.keep = True
         pieces = head + rows + totals
@@ -75,7 +82,7 @@ class Table(Block):
             pieces[-1].keep = False
         if head:
             operators, height, page_items, _ = fill(Flow(head))
-            heading = Piece(height, b"q %bQ\n" % operators, self.line, page_items)
+            heading = Piece(height, b"q %bQ\n" % as_artifacts(operators), self.line, page_items)
             for piece in rows + totals:
                 piece.heading = heading
         return pieces
@@ -93,6 +100,10 @@ class _PlacedRow:
         self._frames: list[Frame | None] | None = None
         self._padding = row.padding.top + row.padding.bottom + (row.rule.thickness if row.rule else 0)
         self._least = max((cell.style.leading for cell in row.cells if cell.style), default=0)
+        self._roles = [
+            _role(row.section, sum(index in spans for index in range(cell.column, cell.column + cell.span)))
+            for cell in row.cells
+        ]
         self._only_text = all(cell.style for cell in row.cells)
 
     def lay(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
@@ -118,17 +129,24 @@ class _PlacedRow:
                     drawn = frame.draw(lines)
                 operators.append(drawn)
         height += self._padding
+        if tags := draft.file.tags:
+            rest = iter(operators[1:])
+            cells = zip(self._roles, self._frames, texts, strict=True)
+            operators[1:] = [tags.row([(*role, next(rest) if text else b"") for role, frame, text in cells if frame])]
         operators[0] = self._paint(height, stripe)
         return Piece(height, b"".join(operators), self._row.line)
 
     def _general(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
         row = self._row
         columns = []
-        for index, (cell, value) in enumerate(zip(row.cells, values, strict=True)):
-            if value and (frame := self._frame(index, 0)):
-                columns.append(text_pieces(frame, frame.lines(value, draft.context), row.line))
-            elif value and cell.style is None and self._spans[index][1]:
-                columns.append(stack(value, *self._inside(index), draft))
+        with inside(draft, b"TR"):
+            for index, (cell, value) in enumerate(zip(row.cells, values, strict=True)):
+                with inside(draft, *self._roles[index]) if self._spans[index][1] else nullcontext():
+                    if value and (frame := self._frame(index, 0)):
+                        pieces, tags = text_pieces(frame, frame.lines(value, draft.context), row.line), draft.file.tags
+                        columns.append(tagged(pieces, tags.parent, tags) if tags else pieces)
+                    elif value and cell.style is None and self._spans[index][1]:
+                        columns.append(stack(value, *self._inside(index), draft))
         decoration = Decoration(
             row.padding.top, self._padding - row.padding.top, lambda height: self._paint(height, stripe)
         )
@@ -160,3 +178,8 @@ class _PlacedRow:
 
 def _joined(spans: list[tuple[int, int]]) -> tuple[int, int]:
     return min((left for left, _ in spans), default=0), sum(width for _, width in spans)
+
+
+def _role(section: str, span: int) -> tuple[bytes, bytes]:
+    attributes = b"/Scope/Column" * (section == "head") + b"/ColSpan %d" % span * (span > 1)
+    return b"TH" if section == "head" else b"TD", attributes and b"/A<</O/Table%b>>" % attributes

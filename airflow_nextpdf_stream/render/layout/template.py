@@ -114,7 +114,8 @@ class _Layout:
     def __call__(self, job: RenderRequest) -> Document:
         with expressions.rendering(self._program, job):
             result: list[Instance] = []
-            self._program.render(expressions.variables(job), _result=result)
+            standards = job.standards
+            self._program.render(expressions.variables(job), _result=result, _tagged=standards.tagged)
             body, margins, tag, title, author, direction, letterhead = result[0]
             if direction.lower() not in ("", "ltr", "rtl"):
                 raise BadValueError(f"{shown(direction)} is not a direction", direction, "use ltr or rtl")
@@ -124,12 +125,12 @@ class _Layout:
                 return result.pop()
 
             page, context = self._page, TextContext(tag, Subsets(self._font_names), direction.lower() == "rtl")
-            file = PdfFile(page.width, page.height)
+            file = PdfFile(page.width, page.height, standards)
             room = page.height - page.margin.top - page.margin.bottom
             draft = Draft(self._blocks, file, context, self._pictures, context.right_to_left, self._ink, room)
             contents = paginate(page, body, header_and_footer, letterhead, draft)
-            file.fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
-            return Document(file.to_bytes(title=title, author=author, language=tag))
+            fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
+            return Document(file.finish(fonts, title=title, author=author, language=tag), is_vouched_for=True)
 
     def _labels_for(self, tag: str, own: Any) -> dict[str, Any]:
         """The template's labels for a language, with those that the data brings in their place."""

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -49,7 +50,7 @@ class TemplateCatalog:
                 return found[0]
         raise RenderError(f"no template {name[:200]!r}; {self._choices}")
 
-    def fingerprint(self, name: str | None, data: object = None) -> str:
+    def fingerprint(self, name: str | None, data: object = None, attachments: Sequence[object] | None = None) -> str:
         """A digest of the files that a template may use; for None, of those that inline HTML may. Never raises.
 
         With a job's ``data`` it also covers the PDFs that this names, which only that tells apart from outputs.
@@ -60,6 +61,7 @@ class TemplateCatalog:
         except (TypeError, ValueError, RecursionError):
             return digest
         names = {text[text.rfind(b'"', 0, end.start()) + 1 : end.end() - 1] for end in _PDF_ENDING.finditer(text)}
+        names |= {str(getattr(each, "name", each)).encode(errors="replace") for each in attachments or ()}
         if named := "".join(map(self._pdf_digests, sorted(names))):
             return hashlib.sha256((digest + named).encode()).hexdigest()
         return digest

@@ -7,6 +7,7 @@ import warnings
 from PIL import ExifTags, Image, JpegImagePlugin
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.standards import Standards
 from airflow_nextpdf_stream.render.pdf.objects import PdfObject, Picture, Resource, deflated_stream, raw_stream
 
 MAX_PIXELS = 50_000_000
@@ -39,7 +40,14 @@ def bitmap(data: bytes, name: str) -> Picture:
         raise RenderError(f"{name} is damaged, or is not a PNG, JPEG, GIF, WebP or PDF file") from error
     if orientation in (5, 6, 7, 8):
         width, height = height, width
-    return Picture(resource, width * _POINTS_A_PIXEL, height * _POINTS_A_PIXEL, _ORIENTATIONS.get(orientation, b""))
+
+    def check(standards: Standards) -> None:
+        if standards.archival and b"/DeviceCMYK" in resource[0].body:
+            raise RenderError(f"{standards.label} 6.2.4.3: the image {name} is CMYK with no profile; save it as RGB")
+
+    return Picture(
+        resource, width * _POINTS_A_PIXEL, height * _POINTS_A_PIXEL, _ORIENTATIONS.get(orientation, b""), check
+    )
 
 
 def _formats(data: bytes) -> list[str]:

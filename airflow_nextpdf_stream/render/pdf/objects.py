@@ -2,7 +2,10 @@
 
 import hashlib
 import zlib
+from collections.abc import Callable
 from typing import NamedTuple
+
+from airflow_nextpdf_stream.core.standards import Standards
 
 
 class PdfObject(NamedTuple):
@@ -31,6 +34,8 @@ class Picture(NamedTuple):
     height: float
     upright: bytes = b""
     """Operators that map it, the right way up, onto the unit square."""
+    check: Callable[[Standards], object] = lambda standards: None
+    """Raises ``RenderError`` if it would break one."""
 
 
 def raw_stream(entries: bytes, data: bytes, references: tuple[int, ...] = ()) -> PdfObject:

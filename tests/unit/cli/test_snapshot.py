@@ -6,7 +6,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from airflow_nextpdf_stream.cli.snapshot import to_png
 from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
-from airflow_nextpdf_stream.render.finish.encryption import encrypt
+from tests.support.rendering import encrypt
 
 
 @pytest.fixture

@@ -32,13 +32,13 @@ body:
   - height: 24mm
     valign: middle
     box:
-      - {image: "{{ logo | default }}", width: 70mm, height: 16mm, below: 3}
+      - {image: "{{ logo | default }}", alt: "{{ issuer | default }}", width: 70mm, height: 16mm, below: 3}
       - {text: "{{ issuer | default }}", size: 12, bold: true, color: "#8a6a2b"}
   - height: 28mm
     valign: middle
     shrink: 0.3
     box:
-      - {text: "{{ heading | default(labels.certificate) }}", size: 44, bold: true, color: "#1d3f6e", line_height: 1.2}
+      - {text: "{{ heading | default(labels.certificate) }}", heading: 1, size: 44, bold: true, color: "#1d3f6e", line_height: 1.2}
   - {box: [{text: "{{ labels.presented_to }}", style: muted}], height: 10mm, valign: bottom}
   - height: 22mm
     valign: middle
@@ -72,7 +72,7 @@ body:
               - {text: "{{ labels.number }} {{ number }}", if: number is given, style: caption}
           - if: signed
             box:
-              - {image: "{{ signature | default }}", width: 55mm, height: 15mm}
+              - {image: "{{ signature | default }}", alt: "{{ labels.signature }}", width: 55mm, height: 15mm}
               - {text: "{{ signer | default }}", size: 12}
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ signerTitle | default(labels.signature) }}", style: caption}

@@ -49,13 +49,13 @@ body:
   - if: not letterhead
     below: 6mm
     columns:
-      - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
+      - {image: "{{ logo | default }}", alt: "{{ seller.name }}", width: 60mm, height: 18mm}
       - align: end
         box:
           - {text: "{{ seller.name }}", style: name}
           - {text: "{{ bill.seller.postal }}", style: muted}
 
-  - {text: "{{ heading }}", style: title, below: 5mm}
+  - {text: "{{ heading }}", heading: 1, style: title, below: 5mm}
 
   - below: 7mm
     columns:
@@ -203,7 +203,7 @@ body:
     keep_together: true
     columns:
       - box:
-          - {text: "{{ labels.payment }}", bold: true, below: 2}
+          - {text: "{{ labels.payment }}", heading: 2, bold: true, below: 2}
           - table:
               padding: [1, 0]
               columns: [{width: 36mm, style: muted}, {}]
@@ -219,13 +219,14 @@ body:
         align: center
         box:
           - qr: "{{ bill.amountDue | sepa_payment(bank.holder or seller.name, bank.iban, bank.bic, number) }}"
+            alt: "{{ labels.scan }}"
             width: 26mm
           - {text: "{{ labels.scan }}", style: label, size: 7.5, above: 7}
 
   - if: bill.notes is given
     above: 7mm
     box:
-      - {text: "{{ labels.notes }}", bold: true, below: 2, keep_with_next: true}
+      - {text: "{{ labels.notes }}", heading: 2, bold: true, below: 2, keep_with_next: true}
       - text: "{{ notes }}"
 
 footer:

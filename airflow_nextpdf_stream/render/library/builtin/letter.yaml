@@ -29,7 +29,7 @@ body:
     height: 28mm
     box:
       - columns:
-          - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
+          - {image: "{{ logo | default }}", alt: "{{ sender.name }}", width: 60mm, height: 18mm}
           - align: end
             box:
               - {text: "{{ sender.name }}", size: 11, bold: true, color: "#1d3f6e"}
@@ -59,7 +59,7 @@ body:
       - text: "{{ labels.reference ~ ' ' ~ reference if reference is given }}"
       - {text: "{{ date | required | date('long') }}", width: 60mm, align: end}
 
-  - {text: "{{ subject }}", if: subject is given, size: 12, bold: true, color: "#1d3f6e", below: 6mm}
+  - {text: "{{ subject }}", heading: 1, if: subject is given, size: 12, bold: true, color: "#1d3f6e", below: 6mm}
   - text: "{{ greeting | default(labels.greeting | replace('NAME', recipient.name)) }}"
     below: 8
   - for: paragraph in body | required
@@ -70,7 +70,7 @@ body:
     keep_together: true
     box:
       - text: "{{ closing | default(labels.closing) }}"
-      - {image: "{{ signature }}", if: signature, width: 55mm, height: 16mm, above: 4, below: 2}
+      - {image: "{{ signature }}", alt: "{{ signer | default(sender.name) }}", if: signature, width: 55mm, height: 16mm, above: 4, below: 2}
       - {space: 10mm, if: not signature}
       - {text: "{{ signer | default(sender.name) }}", bold: true}
       - {text: "{{ signerTitle | default }}", style: muted}

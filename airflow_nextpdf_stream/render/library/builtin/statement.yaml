@@ -34,13 +34,13 @@ body:
   - if: not letterhead
     below: 10mm
     columns:
-      - {image: "{{ logo | default }}", width: 60mm, height: 18mm}
+      - {image: "{{ logo | default }}", alt: "{{ issuer.name }}", width: 60mm, height: 18mm}
       - align: end
         box:
           - {text: "{{ issuer.name }}", style: name}
           - {text: "{{ issuer.address }}", style: muted}
 
-  - {text: "{{ labels.statement }}", style: title, below: 6mm}
+  - {text: "{{ labels.statement }}", heading: 1, style: title, below: 6mm}
 
   - below: 8mm
     columns:

@@ -5,8 +5,8 @@ from pypdf import PdfReader
 from reportlab.pdfgen.canvas import Canvas
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.finish.encryption import encrypt
-from tests.support.rendering import page_texts, qpdf, render, write
+from tests.support.rendering import encrypt, page_texts, qpdf, render, write
+from tests.support.tasks import invoice
 
 
 def document(**options):
@@ -43,3 +43,21 @@ def test_a_password_that_pdf_cannot_hold_is_refused(password):
 def test_an_encrypted_document_is_refused():
     with pytest.raises(RenderError, match="already encrypted"):
         encrypt(document(encrypt="other"), "secret")
+
+
+@pytest.mark.parametrize(
+    ("fields", "allowed"),
+    [
+        ({"password": "user", "owner_password": "owner"}, {"print high resolution"}),
+        ({"owner_password": "owner", "permissions": ["copy"]}, {"extract for any purpose"}),
+        ({"password": "user", "permissions": "none"}, set()),
+    ],
+)
+def test_permissions(tmp_path, fields, allowed):
+    pdf = render(tmp_path, "invoice", data=invoice(1), **fields)
+    report = qpdf(pdf, tmp_path, f"--password={fields.get('password', '')}", "--check")
+    asked = {"print high resolution", "extract for any purpose", "modify other"}
+    assert {right for right in asked if f"{right}: allowed" in report} == allowed
+    assert "is owner password" not in report
+    assert (PdfReader(BytesIO(pdf)).decrypt("owner").name == "OWNER_PASSWORD") == ("owner_password" in fields)
+    assert "Customer 1" in page_texts(pdf, fields.get("password"))[0]

@@ -10,9 +10,8 @@ from reportlab.pdfgen.canvas import Canvas
 
 from airflow_nextpdf_stream.cli.snapshot import to_png
 from airflow_nextpdf_stream.core.errors import BrandingError
-from airflow_nextpdf_stream.render.finish.encryption import encrypt
 from airflow_nextpdf_stream.render.finish.watermark import WatermarkApplicator
-from tests.support.rendering import job, page_texts, qpdf, render_elsewhere, renderer, write
+from tests.support.rendering import encrypt, job, page_texts, qpdf, render_elsewhere, renderer, write
 
 apply = WatermarkApplicator().apply
 

@@ -1,0 +1,54 @@
+"""The invoice as XML, inside its PDF."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from jinja2 import UndefinedError
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.billing.cii import invoice_xml
+from airflow_nextpdf_stream.render.billing.invoice import invoice_on_the_page, read_invoice
+from airflow_nextpdf_stream.render.contract import Document, FinishingStep
+from airflow_nextpdf_stream.render.data.conventions import conventions_of
+from airflow_nextpdf_stream.render.data.disputes import data_of
+from airflow_nextpdf_stream.render.data.fields import BadValueError
+from airflow_nextpdf_stream.render.finish.attachments import embed
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+
+def load(settings: RenderSettings) -> FinishingStep:
+    return _attach
+
+
+def _attach(document: Document, job: RenderRequest) -> None:
+    data = data_of(job)
+    with conventions_of(job):
+        try:
+            if (invoice := invoice_on_the_page(data)) is None:
+                invoice = read_invoice(data)
+                _check_shown(document.pdf, invoice["total"], invoice["amountDue"])
+            xml = invoice_xml(invoice, data)
+        except (RenderError, UndefinedError) as error:
+            problem = error.located(data) if isinstance(error, BadValueError) else error
+            raise RenderError(f"factur-x: {problem}") from None
+    embed(document.opened(), "factur-x.xml", xml, "Factur-X invoice", b"Alternative")
+
+
+def _check_shown(pdf: bytes, *amounts: Decimal) -> None:
+    """A template that does its own sums must arrive at those of the XML."""
+    import pypdfium2
+
+    with pypdfium2.PdfDocument(pdf) as pages:
+        text = "\n".join(page.get_textpage().get_text_range() for page in pages)
+    text = re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
+    for amount in amounts:
+        whole, _, fraction = f"{abs(amount):f}".partition(".")
+        cents = fraction.rstrip("0")
+        pattern = r"[.,'’٬\s]?".join(whole) + (rf"[.,٫]{cents}0*" if cents else r"(?:[.,٫]0+)?")
+        if not re.search(rf"(?<!\d)(?<!\d[.,]){pattern}(?![.,٫]?\d)", text):
+            raise RenderError(
+                "the page does not show the total and the amount due that the data comes to; have the template take"
+                " its sums from `job_data | invoice`"
+            )

@@ -1,0 +1,39 @@
+"""A PAdES signature over the whole file. It is the last step, and shows on no page."""
+
+from datetime import UTC, datetime
+
+from airflow_nextpdf_stream.core.errors import SigningError
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.contract import Document, FinishingStep
+from airflow_nextpdf_stream.render.pdf.objects import text_string
+from airflow_nextpdf_stream.render.settings import RenderSettings
+from airflow_nextpdf_stream.render.signing.cms import Signer
+
+_RANGE = b"/ByteRange[0 %010d %010d %010d]/Contents"
+_UNKNOWN = _RANGE % (0, 0, 0)
+
+
+def load(settings: RenderSettings) -> FinishingStep:
+    signer = Signer(settings)
+    # Not a string yet, which keeps it from being encrypted.
+    gap = b"(%b)" % (b"0" * 2 * signer.room)
+
+    def step(document: Document, job: RenderRequest) -> None:
+        file = document.opened()
+        now = datetime.now(UTC).strftime("D:%Y%m%d%H%M%S+00'00'").encode().hex().encode()
+        name = text_string(f"Signature{len(file.fields) + 1}")
+        entries = b"/Type/Annot/Subtype/Widget/FT/Sig/F 132/Rect[0 0 0 0]/T%b/TU%b" % (name, name)
+        widget = file.add(b"<<%b/P %d 0 R/V %d 0 R>>" % (entries, file.first_page, len(file.objects) + 2))
+        file.add(b"<</Type/Sig/Filter/Adobe.PPKLite/SubFilter/ETSI.CAdES.detached/M<%b>%b%b>>" % (now, _UNKNOWN, gap))
+        file.fields.append(widget)
+        file.annotations.append(widget)
+        file.form[b"/SigFlags"] = b"3"
+        before, _, after = file.to_bytes().rpartition(_UNKNOWN + gap)
+        start = len(before) + len(_UNKNOWN)
+        before += _RANGE % (start, start + len(gap), len(after))
+        signature = signer.sign(before, after)
+        if len(signature) > signer.room:
+            raise SigningError("the time stamp is too large to embed; use another server")
+        document.content = b"%b<%b>%b" % (before, signature.ljust(signer.room, b"\0").hex().encode(), after)
+
+    return step

@@ -1,0 +1,80 @@
+"""A PDF that is not written yet, so that finishing steps can add to it without reading it back.
+
+It holds no time, path or counter of the process, so equal calls give equal bytes. Outside streams every string is
+spelled in hexadecimal, which is how encryption finds them.
+"""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+from airflow_nextpdf_stream.render.pdf.objects import Resource, identifier, text_string
+
+_PRODUCER = b"/Producer" + text_string("airflow-nextpdf-stream")
+
+
+class OpenFile:
+    """Object 1 is the catalogue. What a step may add to or replace is kept out of the objects until the end."""
+
+    def __init__(self, objects: list[bytes], title: str = "", author: str = "") -> None:
+        self.objects, self.title, self.author = objects, title, author
+        self.version = b"1.7"
+        self.info: bytes | None = None
+        """The description's entries, if they are more than the title and the author."""
+        self.catalogue: dict[bytes, bytes] = {}
+        self.names: dict[bytes, bytes] = {}
+        self.files: dict[str, bytes] = {}
+        self.form: dict[bytes, bytes] = {}
+        self.fields: list[bytes] = []
+        self.first_page = 0
+        self.annotations: list[bytes] = []
+        """Those of the first page."""
+        self.encrypt: Callable[[list[bytes]], bytes] | None = None
+        """Encrypts the objects in place, and returns the trailer's entries."""
+
+    def add(self, body: bytes) -> bytes:
+        """Returns the reference to it."""
+        self.objects.append(body)
+        return b"%d 0 R" % len(self.objects)
+
+    def add_resource(self, resource: Resource) -> bytes:
+        first = len(self.objects) + 1
+        self.objects += [part.written(first) for part in resource]
+        return b"%d 0 R" % first
+
+    def to_bytes(self) -> bytes:
+        about = b"".join([key + text_string(v) for key, v in ((b"/Title", self.title), (b"/Author", self.author)) if v])
+        objects = [*self.objects, b"<<%b>>" % (_PRODUCER + about if self.info is None else self.info)]
+        objects[0] = objects[0][:-2] + self._catalogue() + b">>"
+        if self.annotations:
+            page = self.first_page - 1
+            objects[page] = objects[page][:-2] + b"/Annots[%b]/Tabs/S>>" % b" ".join(self.annotations)
+        trailer = b"/Root 1 0 R/Info %d 0 R" % len(objects) + (self.encrypt(objects) if self.encrypt else b"")
+        parts = [b"%%PDF-%b\n%%\xe2\xe3\xcf\xd3\n" % self.version]
+        parts += map(b"%d 0 obj\n%b\nendobj\n".__mod__, enumerate(objects, 1))
+        *offsets, end = accumulate(map(len, parts))
+        body, size = b"".join(parts), len(objects) + 1
+        table = b"xref\n0 %d\n0000000000 65535 f \n" % size + b"%010d 00000 n \n" * len(offsets) % tuple(offsets)
+        return b"%b%btrailer\n<</Size %d%b%b>>\nstartxref\n%d\n%%%%EOF\n" % (
+            body,
+            table,
+            size,
+            trailer,
+            identifier(body),
+            end,
+        )
+
+    def _catalogue(self) -> bytes:
+        entries, names = dict(self.catalogue), dict(self.names)
+        if self.files:
+            listed = sorted((text_string(name), file) for name, file in self.files.items())
+            names[b"/EmbeddedFiles"] = b"<</Names[%b]>>" % b" ".join(map(b" ".join, listed))
+            entries[b"/AF"] = b"[%b]" % b" ".join(self.files.values())
+        if names:
+            entries[b"/Names"] = b"<<%b>>" % _joined(names)
+        if self.fields:
+            entries[b"/AcroForm"] = b"<</Fields[%b]%b>>" % (b" ".join(self.fields), _joined(self.form))
+        return _joined(entries)
+
+
+def _joined(entries: dict[bytes, bytes]) -> bytes:
+    return b"".join(map(b" ".join, entries.items()))

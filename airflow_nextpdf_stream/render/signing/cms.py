@@ -1,0 +1,77 @@
+"""A detached CMS signature (RFC 5652), as PAdES has it.
+
+asn1crypto spells the parts that never change. Having it spell the whole would take longer than rendering a page.
+"""
+
+import hashlib
+from datetime import UTC, datetime
+
+from asn1crypto import algos, cms, core, parser, tsp, x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from airflow_nextpdf_stream.core.errors import SettingsError, SigningError
+from airflow_nextpdf_stream.render.settings import RenderSettings
+from airflow_nextpdf_stream.render.signing.keys import is_rsa, load_key
+
+_SEQUENCE, _SET, _OCTETS, _FIRST_OPTION, _SECOND_OPTION = 0x30, 0x31, 0x04, 0xA0, 0xA1
+_ROOM_FOR_A_TIME_STAMP = 12_000
+
+
+class Signer:
+    def __init__(self, settings: RenderSettings) -> None:
+        self._key, self._timestamp_url = load_key(settings), settings.timestamp_url
+        self._valid_from = self._key.chain[0].not_valid_before_utc
+        self._valid_until = self._key.chain[0].not_valid_after_utc
+        if not self._valid_from <= datetime.now(UTC) <= self._valid_until:
+            period = f"{self._valid_from:%Y-%m-%d} to {self._valid_until:%Y-%m-%d}"
+            raise SettingsError(f"the signing certificate is expired or not valid yet ({period}); renew it")
+        chain = [certificate.public_bytes(Encoding.DER) for certificate in self._key.chain]
+        own, version = x509.Certificate.load(chain[0]), core.Integer(1).dump()
+        digest = algos.DigestAlgorithm({"algorithm": "sha256"}).dump()
+        algorithm = "sha256_rsa" if is_rsa(self._key.chain[0].public_key()) else "sha256_ecdsa"
+        self._algorithm = algos.SignedDigestAlgorithm({"algorithm": algorithm}).dump()
+        self._signer = (
+            version
+            + cms.IssuerAndSerialNumber({"issuer": own.issuer, "serial_number": own.serial_number}).dump()
+            + digest
+        )
+        data = cms.ContentType("data").dump()
+        self._content = version + _der(_SET, digest) + _der(_SEQUENCE, data) + _der(_FIRST_OPTION, *sorted(set(chain)))
+        identity = tsp.SigningCertificateV2({"certs": [{"cert_hash": hashlib.sha256(chain[0]).digest()}]}).dump()
+        self._attributes = [
+            _attribute(_oid("content_type"), data),
+            _attribute(_oid("signing_certificate_v2"), identity),
+        ]
+        self._digest_type, self._signed_data = _oid("message_digest"), cms.ContentType("signed_data").dump()
+        self.room = len(self._content + self._signer) + len(self._key.sign(b"")) // 64 * 64 + 384
+        """The most bytes that a signature takes."""
+        self.room += _ROOM_FOR_A_TIME_STAMP if self._timestamp_url else 0
+
+    def sign(self, *parts: bytes) -> bytes:
+        if datetime.now(UTC) > self._valid_until:
+            raise SigningError("the signing certificate has expired; renew it, and run again")
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(part)
+        attributes = sorted([*self._attributes, _attribute(self._digest_type, _der(_OCTETS, digest.digest()))])
+        signature = self._key.sign(_der(_SET, *attributes))
+        signer = [self._signer, _der(_FIRST_OPTION, *attributes), self._algorithm, _der(_OCTETS, signature)]
+        if self._timestamp_url:
+            from airflow_nextpdf_stream.render.signing.timestamps import time_stamp
+
+            token = time_stamp(self._timestamp_url, signature)
+            signer.append(_der(_SECOND_OPTION, _attribute(_oid("signature_time_stamp_token"), token)))
+        signed = _der(_SEQUENCE, self._content, _der(_SET, _der(_SEQUENCE, *signer)))
+        return _der(_SEQUENCE, self._signed_data, _der(_FIRST_OPTION, signed))
+
+
+def _oid(attribute: str) -> bytes:
+    return bytes(cms.CMSAttributeType(attribute).dump())
+
+
+def _attribute(kind: bytes, value: bytes) -> bytes:
+    return _der(_SEQUENCE, kind, _der(_SET, value))
+
+
+def _der(tag: int, *parts: bytes) -> bytes:
+    return bytes(parser.emit(tag >> 6, tag >> 5 & 1, tag & 31, b"".join(parts)))

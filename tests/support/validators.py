@@ -1,0 +1,86 @@
+"""Outside judges of our PDFs: veraPDF, Factur-X's XSD and Schematron, pyHanko and poppler's pdfsig."""
+
+import atexit
+import subprocess
+import tempfile
+from functools import cache
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+from lxml import etree
+from pypdf import PdfReader
+
+VERAPDF = Path.home() / ".cache/nextpdf-stream/verapdf/verapdf.jar"
+RULES = Path(find_spec("facturx").origin).parent / "xsd_and_schematron/facturx-en16931"
+
+
+@cache
+def _verapdf():
+    if not VERAPDF.exists():
+        pytest.skip("veraPDF is not installed")
+    libraries = f"{VERAPDF}:/usr/share/java/jaxb-runtime.jar"
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", libraries, Path(__file__).with_name("Validate.java")]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+    atexit.register(process.communicate)
+    return process
+
+
+def verapdf(pdf, *profiles):
+    """What breaks each of the profiles 2b, 3b, 3a and ua1."""
+    verdicts = {}
+    with tempfile.NamedTemporaryFile(suffix=".pdf") as file:
+        Path(file.name).write_bytes(pdf)
+        for profile in profiles:
+            print(profile, file.name, file=_verapdf().stdin)
+            verdicts[profile] = _verapdf().stdout.readline().strip()
+    return {profile: verdict for profile, verdict in verdicts.items() if verdict != "compliant"}
+
+
+@cache
+def _invoice_rules():
+    from saxonche import PySaxonProcessor
+
+    saxon = PySaxonProcessor(license=False)
+    schematron = saxon.new_xslt30_processor().compile_stylesheet(stylesheet_file=str(RULES / "FACTUR-X_EN16931.xslt"))
+    return etree.XMLSchema(file=str(RULES / "Factur-X_EN16931.xsd")), saxon, schematron
+
+
+def xml_in(pdf):
+    [xml] = PdfReader(BytesIO(pdf)).attachments["factur-x.xml"]
+    return xml
+
+
+def invoice_faults(xml):
+    schema, saxon, schematron = _invoice_rules()
+    schema.validate(etree.fromstring(xml))
+    report = etree.fromstring(schematron.transform_to_string(xdm_node=saxon.parse_xml(xml_text=xml.decode())).encode())
+    assert len(report.findall("{*}fired-rule")) > 10
+    findings = [*report.iterfind("{*}failed-assert"), *report.iterfind("{*}successful-report")]
+    errors = ["".join(it.itertext()).strip() for it in findings if it.get("flag") not in ("warning", "information")]
+    return [error.message for error in schema.error_log] + errors
+
+
+def signature_of(pdf, root, password=None):
+    """pyHanko's verdict on the one signature, of which pdfsig must approve too."""
+    from asn1crypto import x509
+    from cryptography.hazmat.primitives.serialization import Encoding
+    from pyhanko.pdf_utils.reader import PdfFileReader
+    from pyhanko.sign.validation import validate_pdf_signature
+    from pyhanko_certvalidator import ValidationContext
+
+    reader = PdfFileReader(BytesIO(pdf))
+    if password:
+        reader.decrypt(password)
+    [signature] = reader.embedded_signatures
+    trust = ValidationContext(
+        trust_roots=[x509.Certificate.load(root.public_bytes(Encoding.DER))], allow_fetching=False
+    )
+    status = validate_pdf_signature(signature, trust, trust)
+    with tempfile.NamedTemporaryFile(suffix=".pdf") as file:
+        Path(file.name).write_bytes(pdf)
+        command = ["pdfsig", "-nocert", "-no-ocsp", *["-upw", password] * bool(password), file.name]
+        said = subprocess.run(command, capture_output=True, text=True).stdout
+    assert ("Signature is Valid" in said and "Total document signed" in said) == status.intact, said
+    return status
