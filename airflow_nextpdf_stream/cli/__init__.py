@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from airflow_nextpdf_stream.cli import licenses, maintenance, reports, running
+from airflow_nextpdf_stream.cli import designing, licenses, maintenance, reports, running
 from airflow_nextpdf_stream.cli.console import Exit, complain
 from airflow_nextpdf_stream.core.errors import NextPdfStreamError, SettingsError
 
@@ -21,8 +21,9 @@ app = typer.Typer(
 for command in (
     running.run,
     running.check,
-    running.preview,
-    running.copy_template,
+    designing.preview,
+    designing.copy_template,
+    designing.fields,
     reports.status,
     reports.events,
     reports.dead_letters,

@@ -14,25 +14,30 @@ Command = Callable[..., None]
 
 
 def with_settings(wanted: Callable[[Setting], bool] = lambda setting: True) -> Callable[[Command], Command]:
-    """Gives a command an option for each wanted setting. Its ``**values`` get them parsed, or None if unset."""
+    """Gives a command an option for each wanted setting. Its ``**values`` get them as typed, or None."""
 
     def decorate(command: Command) -> Command:
         taken = [declared for declared in SETTINGS.values() if wanted(declared.setting)]
 
         @wraps(command)
-        def parsing(**values: Any) -> None:
-            for name, _, _, setting in taken:
-                if setting.parse and values[name] is not None:
-                    values[name] = setting.parse(values[name])
+        def with_options(**values: Any) -> None:
             command(**values)
 
         *own, _ = inspect.signature(command).parameters.values()
         parameters = [*own, *map(_parameter, taken)]
-        vars(parsing)["__signature__"] = inspect.Signature(parameters)
-        parsing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return parsing
+        vars(with_options)["__signature__"] = inspect.Signature(parameters)
+        with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_options
 
     return decorate
+
+
+def parsed(values: dict[str, Any]) -> dict[str, Any]:
+    parsers = {name: declared.setting.parse for name, declared in SETTINGS.items()}
+    return {
+        name: parse(value) if value is not None and (parse := parsers.get(name)) else value
+        for name, value in values.items()
+    }
 
 
 def _parameter(declared: Declared) -> inspect.Parameter:

@@ -1,10 +1,8 @@
-"""The commands that render: ``run``, ``check``, ``preview`` and ``copy-template``."""
+"""The commands that take a whole source: ``run`` and ``check``."""
 
 import hashlib
 import os
 import threading
-from itertools import islice
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,18 +19,13 @@ from airflow_nextpdf_stream.cli.console import (
     say_json,
     stopping_on_signals,
 )
-from airflow_nextpdf_stream.cli.options import with_settings
+from airflow_nextpdf_stream.cli.options import parsed, with_settings
 from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.causes import SHOWN_CAUSES, Causes
-from airflow_nextpdf_stream.core.errors import RenderManifestError, SettingsError, SigningError
-from airflow_nextpdf_stream.core.manifest import InvalidRecord
-from airflow_nextpdf_stream.core.ports import RenderRequest
-from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
-from airflow_nextpdf_stream.render.settings import RenderSettings
 from airflow_nextpdf_stream.run_settings import RunSettings
 
-_Source = Annotated[
+Source = Annotated[
     str,
     Argument(
         metavar="SOURCE", help="A workbook, CSV, JSONL or Parquet file or glob (local, s3:// or gs://), or a database."
@@ -42,7 +35,7 @@ _Source = Annotated[
 
 @with_settings()
 def run(
-    source: _Source,
+    source: Source,
     to: Annotated[
         str, Option("--to", metavar="DESTINATION", help="A folder, s3://bucket/prefix or gs://bucket/prefix.")
     ],
@@ -59,7 +52,7 @@ def run(
         if run_id is not None
         else {"run_id": _default_run_id(source, destination, values["query"]), "take_back_outputs": True}
     )
-    settings = _settings(values, destination=destination, **identity)
+    settings = settings_from(values, destination=destination, **identity)
     config = settings.config
     with assembly.start_engine(settings) as engine, open_ledger(state) as ledger:
         with (
@@ -83,7 +76,7 @@ def run(
 
 @with_settings()
 def check(
-    source: _Source,
+    source: Source,
     to: Annotated[str | None, Option("--to", metavar="DESTINATION", help="Only for its rules on keys.")] = None,
     run_id: Annotated[str | None, Option(hidden=True)] = None,
     state: Annotated[str | None, Option(hidden=True)] = None,
@@ -91,7 +84,7 @@ def check(
     **values: Any,
 ) -> None:
     """Render a whole source and report what fails, by cause. Nothing is published or recorded."""
-    settings = _settings(values, run_id="check", destination=to and assembly.absolute_destination(to))
+    settings = settings_from(values, run_id="check", destination=to and assembly.absolute_destination(to))
     stop = threading.Event()
     with assembly.start_engine(settings) as engine, stopping_on_signals(stop.set):
         report = assembly.check_source(source, settings, engine, sdk_client, stop.is_set)
@@ -104,60 +97,8 @@ def check(
         raise typer.Exit(Exit.DIFFERENCES)
 
 
-@with_settings(lambda setting: setting.in_preview)
-def preview(
-    source: _Source,
-    file: Annotated[Path, Option("-o", "--out", metavar="FILE", help="A .pdf, or a .png of one page.")],
-    row: Annotated[int, Option(metavar="N", min=1, help="Which record, counted from 1.")] = 1,
-    page: Annotated[int, Option(metavar="N", min=1, help="Which page, for a .png.")] = 1,
-    **values: Any,
-) -> None:
-    """Render one record to a file. Nothing is published or recorded."""
-    if file.suffix.lower() not in (".pdf", ".png"):
-        raise SettingsError(f"{file} is neither a .pdf nor a .png; rename it")
-    output = values["output"] or (values["template"] and file.name)
-    settings = _settings(values, run_id="preview", output=output, workers=1)
-    config = settings.config
-    with assembly.open_source(source, settings, sdk_client) as records:
-        record = next(islice(records, row - 1, None), None)
-    if record is None:
-        raise SettingsError(f"{source} has no record {row}; choose an earlier one with --row")
-    if isinstance(record.content, InvalidRecord):
-        complain(f"{RenderManifestError.spec_code} {record.where}: {record.content.reason}")
-        raise typer.Exit(Exit.DIFFERENCES)
-    manifest = config.completed(record.content)
-    with assembly.start_engine(settings) as engine:
-        [result] = engine.render_batch(
-            [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, True, record.notes)]
-        )
-    if result.outage:
-        raise SigningError(result.outage)
-    if result.error_code:
-        complain(f"{result.error_code} {record.where}: {result.error_message}")
-        raise typer.Exit(Exit.DIFFERENCES)
-    content = result.pdf
-    if file.suffix.lower() == ".png":
-        from airflow_nextpdf_stream.cli.snapshot import to_png
-
-        content = to_png(content, page, manifest.password)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-    except OSError as error:
-        raise SettingsError(f"cannot write {file}: {error.strerror}") from None
-    say(file)
-
-
-def copy_template(
-    name: Annotated[str, Argument(help="invoice, statement, letter or certificate.")],
-    folder: Annotated[Path, Argument(help="Your templates folder.")] = Path("templates"),
-) -> None:
-    """Copy a built-in template, as a starting point for your own."""
-    say(TemplateCatalog(RenderSettings()).copy_builtin(name, folder))
-
-
-def _settings(values: dict[str, Any], **own: Any) -> RunSettings:
-    return RunSettings.of(values | own | {"watermark": assembly.licensed_watermark(values["watermark"])})
+def settings_from(values: dict[str, Any], **own: Any) -> RunSettings:
+    return RunSettings.of(parsed(values) | own | {"watermark": assembly.licensed_watermark(values["watermark"])})
 
 
 def _default_run_id(source: str, destination: str, query: str | None) -> str:

@@ -1,5 +1,6 @@
 """The stream operator, run in this process."""
 
+import base64
 import os
 import signal
 import threading
@@ -24,7 +25,7 @@ from airflow_nextpdf_stream import (
 )
 from airflow_nextpdf_stream.core.errors import StoppedError
 from airflow_nextpdf_stream.operators import base, stream
-from tests.support import exports
+from tests.support import exports, signing
 from tests.support.tasks import DATE, dag_in, events_in, job, needs, rendered, run_task, write_jsonl
 
 ONE_WORKER = StreamOptions(workers=1)
@@ -320,3 +321,14 @@ def test_a_run_whose_first_jobs_all_fail_is_not_retried(tmp_path, usual):
         task = DocumentStreamOperator(source=[job(number, template="absent") for number in range(1100)], **usual)
     with pytest.raises(AirflowFailException, match="first 1,000 jobs have all failed"):
         run_task(task)
+
+
+def test_a_connection_holds_the_key_to_sign_with(tmp_path, usual, out, connect):
+    key = base64.b64encode(signing.key_file(tmp_path).read_bytes()).decode()
+    connect("seal", "generic", password=signing.PASSWORD, extra={"private_key": key})
+    with dag_in(tmp_path):
+        task = DocumentStreamOperator(source=[job(1)], standards=["a-2b"], signing_conn_id="seal", **usual)
+    run_task(task)
+    signed = pypdf.PdfReader(out / "1.pdf")
+    assert signed.get_fields()["Signature1"]["/V"]["/SubFilter"] == "/ETSI.CAdES.detached"
+    assert b"<pdfaid:part>2<" in signed.root_object["/Metadata"].get_data()

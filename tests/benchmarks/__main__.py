@@ -11,6 +11,7 @@ from tests.support.cloud_settings import isolate
 
 SECTIONS = {
     "peers": pipelines.peers,
+    "sealed": pipelines.sealed,
     "s3": pipelines.s3,
     "templates": pipelines.templates,
     "costs": pipelines.costs,

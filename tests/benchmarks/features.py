@@ -15,7 +15,7 @@ import airflow_nextpdf_stream as nextpdf
 from airflow_nextpdf_stream.sources.sql import query_rows
 from tests.benchmarks import workloads
 from tests.benchmarks.timing import Jobs
-from tests.support import exports, servers
+from tests.support import documents, exports, servers
 
 MANY = 3000
 KOREAN = (
@@ -33,6 +33,8 @@ def features(bench):
     bench.command("preview", letter.path, "-o", templates / "letterhead.pdf")
     (constants := bench.fresh(".json")).write_text(json.dumps(LETTER))
     as_rows = ["--template", ROWS["template"], "--output", ROWS["output"], "--data", constants]
+    (templates / "logo.svg").write_text(documents.LOGO)
+    (templates / "form.pdf").write_bytes(documents.form(13))
     run = partial(bench.run, templates=templates)
 
     def invoices(change=lambda job: job, name="short"):
@@ -72,6 +74,9 @@ def features(bench):
             "PNG logo": (invoices(_with(logo="logo.png")), run),
             "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), run),
             "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), run),
+            "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), run),
+            "Form of 20 fields": (invoices(_as_form), run),
+            "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), run),
             "Korean": (invoices(_in_words(KOREAN, "ko-KR")), run),
             "Arabic": (invoices(_in_words(ARABIC, "ar-SA")), run),
             "Watermark": (invoices(), lambda jobs: run(jobs, "--watermark", "DRAFT")),
@@ -95,6 +100,24 @@ def features(bench):
 
 def _with(**data):
     return lambda job: job | {"data": job["data"] | data}
+
+
+def _as_bill(job):
+    more = {"currency": "EUR", "bank": documents.BANK, "usage": documents.USAGE, "logo": "logo.svg"}
+    return job | {"template": "bill", "data": job["data"] | more | {"append": "letterhead.pdf"}}
+
+
+def _as_form(job):
+    texts = {f"f{number}": line["description"] for number, line in enumerate(job["data"]["lines"])}
+    rest = {
+        "f12": job["jobId"],
+        "notes": texts["f0"],
+        "code": "AB123",
+        "agreed": True,
+        "plan": "Yearly",
+        "country": "FR",
+    }
+    return job | {"template": "form", "data": texts | rest | {"Full Name": job["data"]["customer"]["name"]}}
 
 
 def _in_words(words, locale):

@@ -69,6 +69,22 @@ def held_out(rng, number):
     return job | {"output": f"{job['locale']}/{rng.randrange(200):03}/{job['jobId']}.pdf"}
 
 
+def as_e_invoice(job):
+    """With what EN 16931 needs besides."""
+    data = job["data"]
+    street, place = data["customer"]["address"]
+    postcode, city = place.split(" ", 1)
+    customer = data["customer"] | {
+        "address": [street],
+        "postcode": postcode,
+        "city": city,
+        "country": job["locale"][3:],
+    }
+    seller = SELLER | {"address": ["14 Harbour Road"], "postcode": "BS1 5TY", "city": "Bristol", "country": "GB"}
+    parties = {"seller": seller | {"taxId": "GB123456789"}, "customer": customer}
+    return job | {"data": data | parties | {"dueDate": "2027-01-31"}}
+
+
 WORKLOADS = {"short": short, "long": long, "held-out": held_out}
 
 

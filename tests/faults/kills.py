@@ -1,6 +1,6 @@
 """SIGKILL for the real command, its workers and the relay, again and again, with the end held against the model.
 
-python -m tests.faults.kills [--kills N] [--seed SEED]
+python -m tests.faults.kills [--kills N] [--seed SEED] [--signed]
 
 A seed fixes the jobs and the aim of each kill. Where a kill lands is up to the machine.
 """
@@ -17,17 +17,19 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from random import Random
 
 import psutil
+from pypdf import PdfReader
 
 from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
 from airflow_nextpdf_stream.state.opening import open_state
 from tests.faults.checks import plain, require, same
 from tests.faults.model import Job, Model
 from tests.faults.world import text_of
-from tests.support import servers
+from tests.support import servers, signing
 from tests.support.cloud_settings import isolate
 from tests.support.webhook import SECRET, webhook_receiver
 
@@ -36,21 +38,26 @@ SETUPS = [(place, store) for store in ("sqlite", "postgres", "filesystem") for p
 _PATIENCE_SECONDS = 300
 _TEMPLATE = """
 import os
+from reportlab.pdfgen.canvas import Canvas
 
 def render(data):
     with open(os.environ["RENDERS"], "ab") as renders:
         renders.write(b".")
     if data["error"]:
         raise ValueError("as the job asked")
-    return f"%PDF-1.7 {data['text']} {os.urandom(8).hex() if data['varies'] else ''} {'.' * 9000} %%EOF".encode()
+    canvas = Canvas(None, invariant=True)
+    canvas.showPage()
+    mark = f"%PDF-1.7 {data['text']} {os.urandom(8).hex() if data['varies'] else ''} {'.' * 9000} %%EOF"
+    canvas.setKeywords(mark)
+    return canvas.getpdfdata() if os.environ.get("NEXTPDF_STREAM_SIGNING_PASSWORD") else mark.encode()
 """
 
 
-def stream(random, length):
+def stream(random, length, signed):
     """Mostly new documents, among repeats, conflicts, failures, bad lines and overwrites of a few keys."""
     jobs = []
     while len(jobs) < length:
-        new = Job(f"{len(jobs) % 7}/{len(jobs)}.pdf", "A", varies=random.random() < 0.3)
+        new = Job(f"{len(jobs) % 7}/{len(jobs)}.pdf", "A", varies=random.random() < 0.3 or signed)
         earlier = random.choice([job for job in jobs[-150:] if not job.overwrite and not job.error] or [new])
         choices = {
             new: 88,
@@ -73,6 +80,11 @@ def _line(job):
     )
 
 
+def _mark(data):
+    """A signed document is a real PDF, and has the template's mark as its keywords."""
+    return PdfReader(BytesIO(data)).metadata["/Keywords"].encode() if b"/ByteRange" in data else data
+
+
 class Folder:
     def __init__(self, path):
         self.location = path
@@ -82,7 +94,7 @@ class Folder:
     def look(self):
         """Between kills, too, no document is half there."""
         for path in self.location.rglob("*.pdf"):
-            require(path.read_bytes().endswith(b"%%EOF"), f"{path} is half written")
+            require(path.read_bytes().rstrip().endswith(b"%%EOF"), f"{path} is half written")
             self._seen[str(path.relative_to(self.location))].add((path.stat().st_ino, path.stat().st_mtime_ns))
 
     def objects(self):
@@ -117,14 +129,14 @@ class Bucket:
 class Round:
     """One stream, taken to its end through kills."""
 
-    def __init__(self, random, length, scratch, destination, state, receiver, s3_endpoint):
+    def __init__(self, random, length, scratch, destination, state, receiver, s3_endpoint, signed):
         self.kills = Counter()
         self._random = random
         self._scratch = scratch
         self._destination = destination
         self._state = state
         self._receiver = receiver
-        self._jobs = stream(random, length)
+        self._jobs = stream(random, length, signed)
         self._renders = scratch / "renders"
         self._startup_seconds = None
         self._environment = os.environ | {"RENDERS": str(self._renders), "NEXTPDF_STREAM_WEBHOOK_SECRET": SECRET}
@@ -136,6 +148,9 @@ class Round:
         (scratch / "jobs.jsonl").write_text("\n".join(map(_line, self._jobs)))
         self._run = ("run", scratch / "jobs.jsonl", "--to", destination.location, "--run-id", "nightly")
         self._run += ("--templates", scratch / "templates", "--workers", "1")
+        if signed:
+            self._run += ("--sign", signing.key_file(scratch))
+            self._environment["NEXTPDF_STREAM_SIGNING_PASSWORD"] = signing.PASSWORD
         self._relay = ("relay", "--to", receiver.url)
 
     def play(self, most):
@@ -223,7 +238,9 @@ class Round:
             events = [entry.event for entry in state.events()]
             dead_letters = {(letter.run_id, letter.source_offset): letter.error_code for letter in state.dead_letters()}
         objects = self._destination.objects()
-        same("the objects", {(key, text_of(data)) for key, data in objects.items()}, set(model.objects().items()))
+        same(
+            "the objects", {(key, text_of(_mark(data))) for key, data in objects.items()}, set(model.objects().items())
+        )
         same("the open dead letters", set(dead_letters.items()), set(model.dead_letters().items()))
         # A line that cannot be parsed has no job id.
         expected = {e if self._jobs[e.offset - 1].output else e._replace(work=None) for e in model.events}
@@ -236,7 +253,7 @@ class Round:
             require(writes <= receipts[key].revision, f"{key} was written more often than it was announced")
 
 
-def play_round(seed, place, store, *, length, most, s3_endpoint=None, postgres_cluster=None):
+def play_round(seed, place, store, *, length, most, s3_endpoint=None, postgres_cluster=None, signed=False):
     """Returns how many kills of each kind the stream went through."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
@@ -251,7 +268,7 @@ def play_round(seed, place, store, *, length, most, s3_endpoint=None, postgres_c
         else:
             state = tempfile.mkdtemp(dir=scratch)
         receiver = stack.enter_context(webhook_receiver())
-        played = Round(Random(seed), length, scratch, destination, state, receiver, s3_endpoint)
+        played = Round(Random(seed), length, scratch, destination, state, receiver, s3_endpoint, signed)
         try:
             played.play(most)
         except AssertionError as error:
@@ -264,13 +281,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    parser.add_argument("--signed", action="store_true")
     options = parser.parse_args()
     isolate()
     total = Counter()
     with servers.moto_server() as s3, servers.postgres_server() as postgres:
         for seed in itertools.count(options.seed):
             place, store = SETUPS[seed % len(SETUPS)]
-            kills = play_round(seed, place, store, length=700, most=15, s3_endpoint=s3, postgres_cluster=postgres)
+            kills = play_round(
+                seed,
+                place,
+                store,
+                length=700,
+                most=15,
+                s3_endpoint=s3,
+                postgres_cluster=postgres,
+                signed=options.signed,
+            )
             total += kills
             print(f"seed {seed}, {place} and {store}: {dict(kills)}; in all {dict(total)}", flush=True)
             if total.total() >= options.kills:

@@ -13,3 +13,7 @@ def test_kills_change_nothing(place, store, request):
     kills = play_round(0, place, store, length=450, most=2, **servers)
     assert kills["run"]
     assert kills["worker"]
+
+
+def test_kills_change_nothing_though_signed_bytes_differ_each_time():
+    assert play_round(0, "folder", "sqlite", length=450, most=2, signed=True)["run"]

@@ -13,7 +13,8 @@ from airflow_nextpdf_stream.render.pdf.forms import forms
 from airflow_nextpdf_stream.render.pdf.objects import raw_stream
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
-_TRANSLUCENT = b"/ExtGState<</G<</ca 0.35>>>>", b"/G gs"
+# A white edge, which paper does not show, sets it off from a photograph.
+_TRANSLUCENT = b"/ExtGState<</G<</ca 0.35/CA 0.6>>>>", b"/G gs 2 Tr 1 G 50 w"
 _OUTLINED = b"", b"1 Tr 0.5 G 40 w"  # The layout renderer counts in hundredths of a point.
 
 

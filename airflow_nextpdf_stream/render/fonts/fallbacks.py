@@ -11,12 +11,14 @@ import pymupdf_fonts
 import uharfbuzz as hb
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.names import folded
 from airflow_nextpdf_stream.render.data.fields import BadValueError
 
 # The keys of pymupdf-fonts for regular, bold, italic and bold italic.
 _NOTO_SANS = ("notos", "notosbo", "notosit", "notosbi")
 _FIRA_GO = ("figo", "figbo", "figit", "figbi")
 _SYMBOLS = ("math", "symbol1", "symbol2")
+EMOJI = Path(__file__).with_name("NotoEmoji-Regular.ttf")
 MONOSPACE = ("fimo", "fimbo", "fimo", "fimbo")
 
 # Unicode's Default_Ignorable_Code_Point, which is drawn as nothing whether or not a font has it.
@@ -29,10 +31,10 @@ INVISIBLE = frozenset(chr(code) for first, last in _IGNORABLE for code in range(
 
 
 class Font:
-    """One font, read when it is first asked for anything. Of a collection, it is the first face."""
+    """One font, read when it is first asked for anything."""
 
-    def __init__(self, source: str | Path) -> None:
-        self.source = source
+    def __init__(self, source: str | Path, index: int = 0) -> None:
+        self.index, self.source = index, source
         """A key of pymupdf-fonts, or a file."""
 
     @property
@@ -49,7 +51,7 @@ class Font:
     def face(self) -> Any:
         """The HarfBuzz face."""
         try:
-            face = hb.Face(hb.Blob.from_file_path(str(self.path)) if self.path else self.data)
+            face = hb.Face(hb.Blob.from_file_path(str(self.path)) if self.path else self.data, self.index)
         except hb.HarfBuzzError as error:
             raise RenderError(f"the font {self.source} cannot be read; check its path") from error
         if not face.glyph_count:
@@ -102,16 +104,26 @@ class MissingGlyphError(BadValueError):
 
 
 @lru_cache(maxsize=256)
-def font(source: str | Path) -> Font:
+def font(source: str | Path, index: int = 0) -> Font:
     """The process's one ``Font`` for a key of pymupdf-fonts or a file."""
-    return Font(source)
+    return Font(source, index)
+
+
+def face_named(path: Path, name: str) -> Font:
+    """Of a collection, by its full name or its number, counted from 0."""
+    faces = [font(path, index) for index in range(font(path).face.count)]
+    names = [str(each.face.get_name(hb.OTNameIdPredefined.FULL_NAME)) for each in faces]
+    for index, each in enumerate(faces):
+        if folded(name) in (str(index), folded(names[index]), folded(names[index]).removesuffix("regular")):
+            return each
+    raise RenderError(f"{path.name} has no face {name!r}; it has {', '.join(names)}")
 
 
 def font_list(own: Sequence[str], *, bold: bool = False, italic: bool = False) -> tuple[Font, ...]:
-    """The fonts for one style: Noto Sans, FiraGO, the ``cjk`` extra's, the symbol fonts, then the run's ``own``."""
+    """The fonts for one style: Noto Sans, FiraGO, the ``cjk`` extra's, symbols, the run's ``own``, emoji."""
     style = bold + 2 * italic
     packaged = map(font, (_NOTO_SANS[style], _FIRA_GO[style], *_cjk_fonts(), *_SYMBOLS))
-    return (*packaged, *sorted((font(Path(name)) for name in own), key=lambda each: each.bold != bold))
+    return (*packaged, *sorted((font(Path(name)) for name in own), key=lambda each: each.bold != bold), font(EMOJI))
 
 
 def all_fonts(own: Sequence[str]) -> tuple[Font, ...]:

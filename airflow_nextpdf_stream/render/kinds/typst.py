@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +23,9 @@ from airflow_nextpdf_stream.render.contract import Document, Template
 from airflow_nextpdf_stream.render.data.direction import has_right_to_left
 from airflow_nextpdf_stream.render.data.disputes import Disputed
 from airflow_nextpdf_stream.render.data.fields import without_values
-from airflow_nextpdf_stream.render.fonts.fallbacks import Font, FontLicenceError, MissingGlyphError, font
-from airflow_nextpdf_stream.render.fonts.on_disk import available_fonts, font_file
+from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.library import dependencies
+from airflow_nextpdf_stream.render.library.typst_fonts import typst_fonts
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
@@ -64,7 +63,7 @@ class _TypstTemplate:
                 self._check_source(source)
         asked = _STANDARDS.search(path.read_text("utf-8-sig"))
         self._standards: Any = re.findall(r"[^\s,]+", asked[1].lower()) if asked else []
-        self._fonts = _fonts(settings, root)
+        self._fonts = typst_fonts(settings, root)
         packages = root / dependencies.TYPST_PACKAGES
         self._compiler = typst.Compiler(path, root, self._fonts, package_path=packages, package_cache_path=packages)
 
@@ -148,20 +147,6 @@ class _TypstTemplate:
                     f"{where} names the Typst package {package}, and nothing is downloaded; "
                     f"unpack it into {folder} in the templates folder"
                 )
-
-
-@lru_cache(maxsize=8)
-def _fonts(settings: RenderSettings, root: Path) -> typst.Fonts:
-    fonts = (*available_fonts(settings.fonts), *filter(_may_be_embedded, map(font, dependencies.fonts_in(root))))
-    return typst.Fonts(include_system_fonts=False, font_paths=[font_file(each).parent for each in fonts])
-
-
-def _may_be_embedded(own: Font) -> bool:
-    """One that may not is left out, so that only a template that asks for it fails."""
-    try:
-        return bool(own.face)
-    except FontLicenceError:
-        return False
 
 
 def _refuse_links_that_leave(root: Path) -> None:

@@ -3,7 +3,7 @@
 Lengths are whole hundredths of a point.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -13,7 +13,6 @@ from urllib.parse import quote
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
-from airflow_nextpdf_stream.render.layout import barcodes
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import (
     UNLIMITED,
@@ -31,18 +30,15 @@ from airflow_nextpdf_stream.render.layout.pieces import (
     lowered,
 )
 from airflow_nextpdf_stream.render.pdf.file import Link, PdfFile
-from airflow_nextpdf_stream.render.pdf.objects import text_string
 from airflow_nextpdf_stream.render.pdf.tags import Tags, artifact
 from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
-from airflow_nextpdf_stream.render.text.styles import Anchor, Style, TextContext, TextRun, anchor_of
+from airflow_nextpdf_stream.render.text.styles import Anchor, Style, TextContext, TextRun
 
 Instance = tuple[Any, ...]
 """The number of a block, then the values of its expressions."""
 
 Width = int | float | None
 """A length, a fraction of the room there is, or whatever is left."""
-
-_NARROWEST_MODULE = 48  # 0.17 mm, two dots of an office printer.
 
 
 class Sides(NamedTuple):
@@ -61,7 +57,7 @@ class Stroke(NamedTuple):
 class Draft:
     """One document while it is laid out."""
 
-    blocks: Sequence["Block"]
+    blocks: Mapping[Any, "Block"]
     file: PdfFile
     context: TextContext
     pictures: Pictures
@@ -71,6 +67,8 @@ class Draft:
     """The height between the page's margins."""
     small: int = field(init=False)
     """Up to this height a row or box moves to the next page whole."""
+    carries: dict[Piece, Callable[[], Piece]] = field(default_factory=dict)
+    """For a table's row that would start a page: the subtotal of those before it. It also makes that its heading."""
 
     def __post_init__(self) -> None:
         self.small = self.room // 5
@@ -232,73 +230,6 @@ class Rule(Block):
 
 
 @dataclass(kw_only=True, eq=False)
-class _Graphic(Block):
-    """A block that keeps its proportions, and is placed as text would be aligned."""
-
-    align: str
-    height: int | None = None
-
-    def span(self, left: int, width: int, draft: Draft) -> tuple[int, int]:
-        own = min(width, absolute(self.width, width))
-        return self._edge(left, width - own, draft), own
-
-    def _figure(self, piece: Piece, alt: str | None, draft: Draft) -> list[Piece]:
-        """An empty ``alt`` makes it decoration."""
-        if not (tags := draft.file.tags):
-            return [piece]
-        if alt is None and tags.parent is not None:
-            raise RenderError('PDF/UA-1 7.3: this picture has no `alt`; describe it, or give "" for decoration')
-        return tagged([piece], tags.element(b"Figure", b"/Alt" + text_string(alt)) if alt else None, tags)
-
-    def _edge(self, left: int, spare: int, draft: Draft) -> int:
-        return left + anchor_of(self.align, draft.right_to_left).offset(spare)
-
-
-@dataclass(kw_only=True, eq=False)
-class Image(_Graphic):
-    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
-        if not (source := values[1]):
-            return []
-        picture, *more = draft.pictures.pages(source)
-        if more:
-            problem = f"{source[:60]!r} has {len(more) + 1} pages, and an image is one"
-            raise RenderError(f"{problem}; to append them all, use the block `pdf`")
-        # Unless told otherwise it leaves room for a header and a footer, and is not enlarged.
-        scale = min(width / picture.width, (self.height or draft.room * 0.8) / picture.height)
-        if self.width is None and self.height is None:
-            scale = min(scale, 100)
-        across, down = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-        edge = self._edge(left, width - across, draft)
-        return self._figure(
-            Piece(down, draft.file.draw_picture(picture, edge, -down, across, down), self.line), values[2], draft
-        )
-
-
-@dataclass(kw_only=True, eq=False)
-class Code(_Graphic):
-    kind: str
-    correction: str = "M"
-
-    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
-        if not (text := values[1]):
-            return []
-        columns, rows, operators = barcodes.symbol(self.kind, text, self.correction)
-        linear = rows == 1
-        usual = columns * 100 if linear or rows != columns else max(7000, columns * 100)
-        module = (width if self.width else min(width, usual)) // columns
-        if self.height and not linear:
-            module = min(module, self.height // rows)
-        if module < _NARROWEST_MODULE:
-            needed = f"give it a width of {columns * _NARROWEST_MODULE // 100 + 1} pt or more"
-            raise BadValueError(f"the code for {shown(text)} would be too fine to scan", text, needed)
-        row = (self.height or 3400) if linear else module
-        edge = self._edge(left, width - module * columns, draft)
-        operators = b"q 0 g %d 0 0 %d %d 0 cm\n%b Q\n" % (module, -row, edge, operators)
-        piece = Piece(row * rows, operators, self.line, [Area(edge, 0, module * columns, row * rows)])
-        return self._figure(piece, text if values[2] is None else values[2], draft)
-
-
-@dataclass(kw_only=True, eq=False)
 class Columns(Block):
     gap: int
     valign: Anchor
@@ -382,7 +313,7 @@ class Box(Block):
 def _scaled(filled: Filled, percent: int, left: int, top: int) -> list[PageItem]:
     page_items: list[PageItem] = []
     for item in filled.page_items:
-        if not isinstance(item, Overlay):
+        if isinstance(item, Link | Area):
             x, y, width, height = (length * percent // 100 for length in item[:4])
             item = item._replace(left=left + x, top=top + y, width=width, height=height)
         page_items.append(item)

@@ -2,31 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jinja2 import nodes
 
 from airflow_nextpdf_stream.render.layout import blocks
-from airflow_nextpdf_stream.render.layout.blocks import Block, Sides
-from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet
+from airflow_nextpdf_stream.render.layout.blocks import Block, Sides, Stroke
+from airflow_nextpdf_stream.render.layout.charts import Chart
+from airflow_nextpdf_stream.render.layout.grammar import Computed, Entry, Snippet
+from airflow_nextpdf_stream.render.layout.graphics import Code, Image
 from airflow_nextpdf_stream.render.layout.looks import Look, Looks
+from airflow_nextpdf_stream.render.layout.paged import Pdf, PinnedBox
+from airflow_nextpdf_stream.render.layout.parts import Parts
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
-from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, name
+from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, apply, name
 from airflow_nextpdf_stream.render.layout.tables import Cell, Row, Table
+from airflow_nextpdf_stream.render.layout.variants import Blocks
+from airflow_nextpdf_stream.render.pdf.file import DPI
 from airflow_nextpdf_stream.render.text.styles import Anchor
 
 Made = tuple[Block, list[nodes.Expr]]
 
 _VALIGN = {"top": Anchor.START, "middle": Anchor.MIDDLE, "bottom": Anchor.END}
+_CHART_DATA = ("values", "labels", "names")
 _CELL_PADDING = Sides(300, 400, 300, 400)
 _COMMON = ("width", "above", "below", "keep_with_next", "heading")
 _ROW_DECORATION = ("padding", "background", "rule", "keep_with_next")
 
 
 class Compiler:
-    def __init__(self, program: Program, looks: Looks) -> None:
-        self._program, self._looks = program, looks
-        self.blocks: list[Block] = []
+    def __init__(self, program: Program, looks: Looks, parts: Parts) -> None:
+        self._program, self._looks, self._parts = program, looks, parts
+        self.blocks = Blocks()
 
     def children(self, entries: Sequence[Entry], look: Look, scope: Scope, *, flowing: bool = False) -> nodes.Expr:
         """An expression for the instances of ``entries``. ``flowing`` says that they are directly in the body."""
@@ -38,22 +46,32 @@ class Compiler:
     def _block(self, entry: Entry, outer: Look, target: str, flowing: bool) -> Statements:
         if entry.kind == "set":
             return self._program.assignments(entry["set"])
-        if entry.kind == "page_break" and not flowing:
-            raise LayoutError("a page break must be in the body, or in a box that only groups blocks", entry.line)
+        if entry.kind == "include":
+            with self._parts.included(entry["include"]) as part:
+                return self._block(
+                    Entry(entry.values | {"box": part.get("body", [])}, entry.line, "box"), outer, target, flowing
+                )
+        if not flowing and (entry.kind in ("page_break", "pdf") or entry.get("pin")):
+            what = "a page break" if entry.kind == "page_break" else "a `pdf` or a pinned box"
+            raise LayoutError(f"{what} must be in the body, or in a box that only groups blocks", entry.line)
         if entry.kind == "page_break" and not entry["page_break"]:
             return []
+        computed = {key: value for key, value in entry.values.items() if isinstance(value, Computed)}
+        entry = replace(entry, values={key: value for key, value in entry.values.items() if key not in computed})
         look, scope = self._looks.within(outer, entry), Scope()
         common = {key: value for key, value in entry.values.items() if key in _COMMON}
         common["line"] = entry.line
         if entry.kind == "box":
-            block, values = self._box(entry, look, scope, common, flowing)
+            block, values = self._box(entry, look, scope, common, flowing and not computed)
         else:
             block, values = self._make(entry, look, scope, common)
-        self.blocks.append(block)
-        return scope.around(self._program.emit(target, [nodes.Const(len(self.blocks) - 1), *values], entry.line))
+        key: nodes.Expr = nodes.Const(self.blocks.add(block, computed))
+        if computed:
+            key = nodes.Tuple([key, *(self._program.text(it.source, scope) for it in computed.values())], "load")
+        return scope.around(self._program.emit(target, [key, *values], entry.line))
 
     def _make(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
-        value = entry[entry.kind]
+        value = entry.get(entry.kind)
         match entry.kind:
             case "text":
                 return self._text(entry, look, scope, common)
@@ -64,7 +82,7 @@ class Compiler:
                 columns = blocks.Columns(gap=entry.get("gap", 1200), valign=valign, keep_together=together, **common)
                 return columns, [self.children(value, look, scope)]
             case "image":
-                image = blocks.Image(align=look["align"], height=entry.get("height"), **common)
+                image = Image(align=look["align"], height=entry.get("height"), dpi=entry.get("dpi", DPI), **common)
                 return image, [self._program.text(value, scope), self._alt(entry, scope)]
             case "qr" | "barcode":
                 kind = "qr" if entry.kind == "qr" else entry.get("type", "code128")
@@ -73,14 +91,21 @@ class Compiler:
                     "height": entry.get("height"),
                     "correction": entry.get("correction", "M"),
                 }
-                return blocks.Code(kind=kind, **options, **common), [
+                return Code(kind=kind, **options, **common), [
                     self._program.text(value, scope),
                     self._alt(entry, scope),
                 ]
+            case "chart":
+                looks = {"style": self._looks.style(look | {"align": "right"}), "colours": entry.get("colors", ())}
+                shape = {"kind": value, "stacked": entry.get("stacked", False), "height": entry.get("height")}
+                data = [self._program.expression(entry.get(key, Snippet("none", entry.line))) for key in _CHART_DATA]
+                return Chart(align="start", **looks, **shape, **common), [*data, self._alt(entry, scope)]
+            case "pdf":
+                return Pdf(**common), [self._program.text(value, scope)]
             case "rule":
-                return blocks.Rule(stroke=value, **common), []
+                return blocks.Rule(stroke=value or Stroke(0, b""), **common), []
             case "space":
-                return blocks.Space(height=value, **common), []
+                return blocks.Space(height=value or 0, **common), []
         return blocks.Break(**common), []
 
     def _alt(self, entry: Entry, scope: Scope) -> nodes.Expr:
@@ -115,7 +140,9 @@ class Compiler:
     def _box(self, entry: Entry, look: Look, scope: Scope, common: dict[str, Any], flowing: bool) -> Made:
         if not 0.05 <= entry.get("shrink", 1) <= 1:
             raise LayoutError("`shrink` is a scale from 0.05 to 1", entry.line)
-        box = blocks.Box(
+        if (entry.get("pin") and entry.get("at")) or (entry.get("bleed") and not entry.get("pin")):
+            raise LayoutError("a box has `at` or `pin`, and `bleed` only with `pin`", entry.line)
+        box = (partial(PinnedBox, bleed=entry.get("bleed", False)) if entry.get("pin") else blocks.Box)(
             padding=entry.get("padding", Sides()),
             background=entry.get("background"),
             border=entry.get("border"),
@@ -127,7 +154,7 @@ class Compiler:
             keep_together=entry.get("keep_together", False),
             **common,
         )
-        return box, [self.children(entry["box"], look, scope, flowing=flowing and box.is_bare)]
+        return box, [self.children(entry["box"], look, scope, flowing=flowing and box.is_bare and not entry.get("pin"))]
 
     def _table(self, table: Entry, look: Look, scope: Scope, common: dict[str, Any]) -> Made:
         columns: list[Entry] = table["columns"]
@@ -140,6 +167,8 @@ class Compiler:
                 shown[-1] = name(variable)
         target = self._program.variable(scope)
         rows: list[Row] = []
+        carried: Statements = []
+        tallied = self._program.variable(scope)
 
         def add(entries: list[Entry], section: str, outer: Sequence[Entry], decoration: dict[str, Any]) -> Statements:
             statements: Statements = []
@@ -153,13 +182,17 @@ class Compiler:
                     padding, background, rule, keep = map(own.get, _ROW_DECORATION)
                     rows.append(Row(entry.line, section, cells, padding or Sides(), background, rule, bool(keep)))
                     body = inner.around(self._program.emit(target, [nodes.Const(len(rows) - 1), *values], entry.line))
+                    if section == "rows" and carried:
+                        added = self._program.expression(entry.get("carry", Snippet("0", entry.line)))
+                        total = apply("_tally", added, name(tallied))
+                        body.append(nodes.With([name("carried", "param")], [total], carried, lineno=entry.line))
                 statements += self._program.controlled(entry, body)
             return statements
 
+        padded = {"padding": table.get("padding", _CELL_PADDING)}
+        carried += add(table.get("carried", []), "carried", [], padded)
         for section in ("head", "rows", "totals"):
-            scope.statements += add(
-                table.get(section, []), section, [], {"padding": table.get("padding", _CELL_PADDING)}
-            )
+            scope.statements += add(table.get(section, []), section, [], padded)
         widths = [column.get("width") for column in columns]
         block = Table(widths=widths, rows=rows, grid=table.get("grid"), stripe=table.get("stripe"), **common)
         return block, [nodes.Tuple(shown, "load"), name(target)]

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import MappingNode, Mark, Node, ScalarNode, SequenceNode
 
+from airflow_nextpdf_stream.render.data.fields import shown
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 
 Schema = dict[str, Any]
@@ -175,3 +176,24 @@ def by_shape(single: Kind, several: Kind, shape: type[Node] = SequenceNode) -> K
 
 def converted(kind: Kind, convert: Callable[[Any, Node], Any]) -> Kind:
     return Kind(lambda node: convert(kind.read(node), node), kind.schema)
+
+
+class Computed(NamedTuple):
+    """A value that expressions spell anew for each job."""
+
+    source: Snippet
+    kind: Kind
+
+    def read(self, text: str) -> Any:
+        try:
+            return self.kind.read(ScalarNode("", text, Mark("", 0, 0, 0, None, 0)))
+        except LayoutError as error:
+            problem = str(error).replace(repr(text), shown(text))
+            raise LayoutError(f"this expression's value cannot be used: {problem}", self.source.line) from None
+
+
+def computable(kind: Kind) -> Kind:
+    def read(node: Node) -> Any:
+        return Computed(_source(node), kind) if isinstance(node, ScalarNode) and "{{" in node.value else kind.read(node)
+
+    return Kind(read, {"anyOf": [kind.schema, {"type": "string", "pattern": r"\{\{"}]})

@@ -17,6 +17,7 @@ from airflow_nextpdf_stream.render.layout.grammar import (
     Schema,
     by_shape,
     choice,
+    computable,
     converted,
     fail,
     list_of,
@@ -122,6 +123,7 @@ LOOK = {
     "color": Key(COLOUR, "The colour of the text."),
     "align": Key(choice("start", "end", "left", "center", "right", "justify"), "Where text, images and codes go."),
     "line_height": Key(FACTOR, "The distance between lines, as a multiple of the size."),
+    "hyphenate": Key(BOOLEAN, "Break words at the end of a line, by the document's language."),
 }
 _STYLED = {"style": Key(NAME, "A style from `styles`."), **LOOK}
 _IF = {"if": Key(TEXT, "An expression. Left out when it is false.")}
@@ -161,13 +163,14 @@ _CELL = one_of(
     }
 )
 _ROW_KEYS = {**_CONTROL, **_STYLED, **_PADDING, **_BACKGROUND, **_KEEP, "rule": Key(STROKE, "A line below the row.")}
+_CARRY = Key(TEXT, "An expression: what this row adds to `carried`.")
 _ROWS = list_of(_reference("row"))
 _CELLS = Key(list_of(by_shape(TEXT, _define("cell", _CELL), MappingNode)), "One text or block for each column.")
 _define(
     "row",
     one_of(
         {
-            "cells": record({"cells": _CELLS} | _ROW_KEYS, "cells"),
+            "cells": record({"cells": _CELLS, "carry": _CARRY} | _ROW_KEYS, "cells"),
             "rows": record({"rows": Key(_ROWS, "Rows that share a `for`, an `if` or a look.")} | _ROW_KEYS, "rows"),
         }
     ),
@@ -177,6 +180,7 @@ _TABLE = record(
         "columns": Key(list_of(record(_WIDTH | _IF | _STYLED)), "The width and look of each column."),
         "head": Key(_ROWS, "Rows that are repeated on every page."),
         "rows": Key(_ROWS, "The rows."),
+        "carried": Key(_ROWS, "Rows that end a page and start the next. They can use the sum `carried`."),
         "totals": Key(_ROWS, "Rows that stay on one page with the last of `rows`."),
         **_PADDING,
         "grid": Key(STROKE, "A line around every cell."),
@@ -186,10 +190,12 @@ _TABLE = record(
 )
 _SET = Key(names_for(TEXT), "Names, and the expressions whose values they take from here on.")
 
+COMPUTABLE = ("width", "height", "above", "below", "space", "rule", "background", "border", "color")
 BLOCK_KEYS: dict[str, dict[str, Key]] = {
     "text": _TEXT | _STYLED | _PLACED | {"heading": Key(_LEVEL, "Its level as a heading, for screen readers.")},
     "image": {
-        "image": Key(TEXT, "A PNG, JPEG, GIF, WebP or PDF file in the templates folder, or a data: URI."),
+        "image": Key(TEXT, "A PNG, JPEG, GIF, WebP, SVG or PDF file in the templates folder, or a data: URI."),
+        "dpi": Key(COUNT, "The resolution that a larger bitmap is scaled down to."),
         **_HEIGHT | _ALT | _ALIGNED | _PLACED,
     },
     "qr": {
@@ -202,6 +208,18 @@ BLOCK_KEYS: dict[str, dict[str, Key]] = {
         "type": Key(choice(*SYMBOLOGIES), "The kind of bar code."),
         **_HEIGHT | _ALT | _ALIGNED | _PLACED,
     },
+    "chart": {
+        "chart": Key(choice("bar", "line"), "The kind of chart."),
+        "values": Key(TEXT, "An expression: a list of numbers, or a list of such lists for several series."),
+        "labels": Key(TEXT, "An expression: the text below each value."),
+        "names": Key(TEXT, "An expression: the name of each series, for a legend."),
+        "colors": Key(list_of(COLOUR), "The colour of each series."),
+        "stacked": Key(BOOLEAN, "Put the series on top of each other."),
+        "height": Key(SIZE, "The height, with the labels and the legend."),
+        **_ALT | _STYLED | _PLACED,
+    },
+    "pdf": {"pdf": Key(TEXT, "A PDF in the templates folder, whose pages come here as they are."), **_CONTROL},
+    "include": {"include": Key(TEXT, "A template whose body comes here."), **_STYLED | _PLACED},
     "rule": {"rule": Key(STROKE, "A horizontal line: its thickness and colour."), **_PLACED},
     "space": {"space": Key(LENGTH, "Empty space of this height."), **_CONTROL | _WIDTH},
     "columns": {
@@ -212,6 +230,8 @@ BLOCK_KEYS: dict[str, dict[str, Key]] = {
     "box": {
         "box": Key(BLOCKS, "Blocks, one below the other."),
         "at": Key(PAIR, "A fixed place: [x, y] from the page's top left corner."),
+        "pin": Key(choice("bottom"), "Sit at the foot of the page, and end it."),
+        "bleed": Key(BOOLEAN, "With `pin`: reach the paper's edges, below the footer."),
         "overlap": Key(BOOLEAN, "Let other text run through this fixed box, as under a stamp."),
         "height": Key(SIZE, "A fixed height. Content that is taller is shrunk."),
         "shrink": Key(FACTOR, "The smallest scale that content may be shrunk to."),
@@ -222,12 +242,18 @@ BLOCK_KEYS: dict[str, dict[str, Key]] = {
     "page_break": {"page_break": Key(BOOLEAN, "Go on to the next page, unless this one is empty."), **_IF},
     "set": {"set": _SET, **_IF},
 }
-_define("block", one_of({name: record(keys, name) for name, keys in BLOCK_KEYS.items()}))
+for _name, _keys in BLOCK_KEYS.items():
+    for _key in _keys.keys() & {*COMPUTABLE} - ({"color"} if _name != "text" else set()):
+        _keys[_key] = _keys[_key]._replace(kind=computable(_keys[_key].kind))
+_define(
+    "block", one_of({name: record(keys, name, *["values"] * (name == "chart")) for name, keys in BLOCK_KEYS.items()})
+)
 
-_PAPER_NAMES = "|".join(spelled for name in PAPER for spelled in (name, name.lower()))
+_PAPER_NAMES = "|".join(spelled for name in PAPER for spelled in dict.fromkeys((name, name.lower(), name.upper())))
 PAGE_KEYS = {
     "size": Key(
-        by_shape(scalar(f"one of {', '.join(PAPER)}", _PAPER_NAMES, _paper), PAIR), "A name, or [width, height]."
+        computable(by_shape(scalar(f"one of {', '.join(PAPER)}", _PAPER_NAMES, _paper), PAIR)),
+        "A name, or [width, height].",
     ),
     "orientation": Key(choice("portrait", "landscape"), "Which way up the paper is."),
     "margin": Key(SIDES, "Space around the body."),
@@ -237,9 +263,14 @@ PAGE_KEYS = {
 }
 FONT_STYLES = ("regular", "bold", "italic", "bold_italic")
 _FAMILY = record(
-    {name: Key(TEXT, "A TTF, OTF or TTC file in the templates folder.") for name in FONT_STYLES}, "regular"
+    {
+        name: Key(TEXT, "A TTF, OTF or TTC file in the templates folder. A.ttc#NAME picks a face.")
+        for name in FONT_STYLES
+    },
+    "regular",
 )
 TEMPLATE_KEYS = {
+    "include": Key(by_shape(TEXT, list_of(TEXT)), "Templates whose keys this one takes, unless it has its own."),
     "title": Key(TEXT, "The document's title."),
     "author": Key(TEXT, "The document's author."),
     "language": Key(TEXT, "The document's language, which also picks its labels. Default: the job's locale."),
@@ -253,7 +284,7 @@ TEMPLATE_KEYS = {
     "footer": Key(BLOCKS, "Blocks at the foot of every page. They can use `page` and `pages`."),
     "body": Key(BLOCKS, "The blocks of the document."),
 }
-_TEMPLATE = record(TEMPLATE_KEYS, "body")
+_TEMPLATE = record(TEMPLATE_KEYS)
 
 
 def read(node: Node) -> Entry:

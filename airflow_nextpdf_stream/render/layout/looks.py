@@ -1,5 +1,6 @@
 """From the style keys of a template to styles. A block inherits the look of the blocks around it."""
 
+import re
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
@@ -17,7 +18,7 @@ Look = dict[str, Any]
 
 _DEFAULT: Look = {
     "font": "sans", "size": 1000, "bold": False, "italic": False, "color": colour("#000"), "align": "start",
-    "line_height": 1.35,
+    "line_height": 1.35, "hyphenate": False,
 }  # fmt: skip
 
 
@@ -57,7 +58,7 @@ class Looks:
             faces = [face(font, bold, italic) for font in ((own[bold + 2 * italic], *listed) if own else listed)]
             self.typefaces[key] = Typeface(faces, self.font_names)
         leading = round(look["size"] * look["line_height"])
-        return Style(self.typefaces[key], look["size"], leading, look["color"], look["align"])
+        return Style(self.typefaces[key], look["size"], leading, look["color"], look["align"], look["hyphenate"])
 
     def _family(self, files: Entry) -> list[fallbacks.Font]:
         regular = files["regular"]
@@ -66,7 +67,9 @@ class Looks:
 
     def _font(self, name: Snippet) -> fallbacks.Font:
         try:
-            font = fallbacks.font(resolve_asset(name.text, self._settings))
+            file, *chosen = re.split(r"(?i)(?<=\.[ot]tc)#", name.text, maxsplit=1)
+            path = resolve_asset(file, self._settings)
+            font = fallbacks.face_named(path, chosen[0]) if chosen else fallbacks.font(path)
             font.face  # noqa: B018 - A file that is no font is reported here, with its line.
         except RenderError as error:
             raise LayoutError(str(error), name.line) from error

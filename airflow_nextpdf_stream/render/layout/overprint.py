@@ -15,7 +15,8 @@ _OPERATION = re.compile(
     rb"BT (?P<x>-?\d+) (?P<y>-?\d+) Td(?P<shown>(?:[^(E]|\([^)]*\))*)ET"
     rb"|(?P<scale>[\d.]+) 0 0 -?[\d.]+ (?P<across>-?\d+) (?P<down>-?\d+) cm|\b(?P<state>[qQ])\s"
 )
-_SHOW = re.compile(rb"(/F[\d.]+) (\d+) Tf\(([^)]*)\)Tj")
+_SHOW = re.compile(rb"(/F[\d.]+) (\d+) Tf\[\(([^\t]*)\)\t")
+_KERNING = re.compile(rb"\)(-?\d+)\(")
 _WORD_SPACING = re.compile(rb" (\d+) Tw")
 _ASCENT, _DESCENT = 0.72, 0.1
 
@@ -59,8 +60,13 @@ def _lines(operators: bytes, subsets: Subsets, lowest: float = float("inf")) -> 
         elif (shown := _SHOW.findall(found["shown"])) and any(codes.strip() for _, _, codes in shown):
             size, baseline = scale * max(int(size) for _, size, _ in shown), top - scale * int(found["y"])
             if baseline - size < lowest:
-                width = sum(subsets.width(font, codes) * int(size) for font, size, codes in shown) / EM
+                width = sum(_width(font, codes, subsets) * int(size) for font, size, codes in shown) / EM
                 if spacing := _WORD_SPACING.match(found["shown"]):
                     width += int(spacing[1]) * sum(codes.count(b" ") for _, _, codes in shown)
                 edges = (left + scale * int(found["x"]), baseline - size * _ASCENT)
                 yield Area(*map(round, (*edges, scale * width, size * (_ASCENT + _DESCENT))))
+
+
+def _width(font: bytes, string: bytes, subsets: Subsets) -> int:
+    parts = _KERNING.split(string)
+    return subsets.width(font, b"".join(parts[::2])) - sum(map(int, parts[1::2]))

@@ -7,7 +7,18 @@ from functools import cache
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.layout import overprint
 from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides, inside, stack
-from airflow_nextpdf_stream.render.layout.pieces import Area, Filled, Flow, Gap, Overlay, Piece, fill, lowered
+from airflow_nextpdf_stream.render.layout.pieces import (
+    Area,
+    Filled,
+    Flow,
+    Gap,
+    Overlay,
+    Piece,
+    Sheet,
+    Slip,
+    fill,
+    lowered,
+)
 from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.pdf.tags import artifact
 
@@ -46,21 +57,24 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
         return header, footer, top, page.height - top - bottom
 
     guess = max(1, -(-sum([piece.height for piece in pieces]) // draft.room))
-    bodies = _settled(pieces, guess, lambda number, count: surroundings(number, count)[3])
+    bodies = _settled(pieces, guess, lambda number, count: surroundings(number, count)[3], draft)
     count = len(bodies)
     contents = []
     for number, filled in enumerate(bodies, 1):
-        header, footer, top, _ = surroundings(number, count)
-        parts = (
-            (header, page.header_margin),
-            (filled, top),
-            (footer, page.height - page.footer_margin - footer.height),
-        )
+        if sheets := [item for item in filled.page_items if isinstance(item, Sheet)]:
+            draft.file.add_page(sheets[0].operators, [], sheets[0].size)
+            continue
+        header, footer, top, room = surroundings(number, count)
+        parts, foot = [(header, page.header_margin), (filled, top)], page.height
+        for slip in (item for item in filled.page_items if isinstance(item, Slip)):
+            foot -= slip.content.height * slip.bleeds
+            parts.append((slip.content, foot if slip.bleeds else top + room - slip.content.height))
+        parts.append((footer, foot - page.footer_margin - footer.height))
         contents.append(_add_page(parts, _letterhead(letterhead, number, draft), draft))
     return contents
 
 
-def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int]) -> list[Filled]:
+def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int], draft: Draft) -> list[Filled]:
     """The body of each page. The number of pages can change a footer's height, and that the number of pages."""
     rooms = [room(number, guess) for number in range(1, min(guess, 2) + 1)]
     attempts = 0
@@ -70,7 +84,7 @@ def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int
         while rest:
             if len(bodies) == len(rooms):
                 rooms.append(rooms[-1] if len(rooms) > 1 else room(2, 2))
-            bodies.append(fill(rest, rooms[len(bodies)], at_top=True))
+            bodies.append(_fill_page(rest, rooms[len(bodies)], draft))
             rest = bodies[-1].rest
         actual = [room(number, len(bodies)) for number in range(1, len(bodies) + 1)]
         if (attempts := attempts + 1) >= _ATTEMPTS:  # It swings. From now on rooms only shrink, so it will settle.
@@ -78,6 +92,22 @@ def _settled(pieces: Sequence[Piece], guess: int, room: Callable[[int, int], int
         if actual == rooms[: len(actual)]:
             return bodies
         rooms[: len(actual)] = actual
+
+
+def _fill_page(flow: Flow, room: int, draft: Draft) -> Filled:
+    """A page that ends inside a table ends with its subtotal, if it has one."""
+    filled, reserved = fill(flow, room, at_top=True), 0
+    while filled.rest and (carry := draft.carries.get(filled.rest.pieces[filled.rest.position])):
+        subtotal = carry()
+        if filled.height + subtotal.height <= room or subtotal.height <= reserved:
+            pieces, position, remainder = filled.rest
+            if remainder:
+                remainder.heading = pieces[position].heading
+            body = Piece(filled.height, b"q %bQ\n" % filled.operators, subtotal.line, filled.page_items)
+            return fill(Flow([body, subtotal]))._replace(rest=filled.rest)
+        reserved = subtotal.height
+        filled = fill(flow, room - reserved, at_top=True)
+    return filled
 
 
 def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, draft: Draft) -> bytes:

@@ -3,6 +3,7 @@
 import base64
 from collections import OrderedDict
 from threading import Lock
+from urllib.parse import unquote_to_bytes
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.library.assets import resolve_asset
@@ -24,8 +25,9 @@ class Pictures:
         """An image, or the pages of a PDF."""
         with self._lock:
             if source not in self._recent:
-                pages = self._read(source)
-                size = len(source) + sum(len(part.stream) for page in pages for part in page.resource)
+                data, name = self._content(source)
+                pages = self._read(data, name, is_file=source[:5].lower() != "data:")
+                size = len(source) + 2 * len(data) + sum(len(part.stream) for page in pages for part in page.resource)
                 while self._recent and (self._size + size > _CACHED_BYTES or len(self._recent) >= _CACHED_PICTURES):
                     self._size -= self._recent.popitem(last=False)[1][1]
                 self._recent[source] = pages, size
@@ -33,21 +35,28 @@ class Pictures:
             self._recent.move_to_end(source)
             return self._recent[source][0]
 
-    def _read(self, source: str) -> tuple[Picture, ...]:
-        # Pillow and pypdf are slow to import, and many documents need neither.
-        if source[:5].lower() == "data:":
-            name = f"'{source[:30]}...'"
-            try:
-                data = base64.b64decode(source.partition(";base64,")[2])
-            except ValueError as error:
-                raise RenderError(f"{name} is not valid base64") from error
-        else:
-            name, data = repr(source), resolve_asset(source, self._settings).read_bytes()
-            # A PDF can carry more than a picture, so job data may name one but not bring one.
-            if data.startswith(b"%PDF-"):
-                from airflow_nextpdf_stream.render.pdf.forms import forms
+    def _content(self, source: str) -> tuple[bytes, str]:
+        if source[:5].lower() != "data:":
+            return resolve_asset(source, self._settings).read_bytes(), repr(source)
+        name = f"'{source[:30]}...'"
+        head, _, content = source.partition(",")
+        try:
+            return base64.b64decode(content) if head.endswith(";base64") else unquote_to_bytes(content), name
+        except ValueError as error:
+            raise RenderError(f"{name} is not valid base64") from error
 
-                return forms(data, name)
+    def _read(self, data: bytes, name: str, *, is_file: bool) -> tuple[Picture, ...]:
+        # Pillow, pypdf and Typst are slow to import, and many documents need none of them.
+        is_svg = data[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+        if is_svg:
+            from airflow_nextpdf_stream.render.layout.svg import as_pdf
+
+            data = as_pdf(data, name, self._settings)
+        # A PDF can carry more than a picture, so job data may name one but not bring one.
+        if is_svg or (is_file and data.startswith(b"%PDF-")):
+            from airflow_nextpdf_stream.render.pdf.forms import forms
+
+            return forms(data, name)
         from airflow_nextpdf_stream.render.pdf.images import bitmap
 
         return (bitmap(data, name),)

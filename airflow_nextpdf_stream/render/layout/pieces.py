@@ -32,7 +32,23 @@ class Overlay(NamedTuple):
     may_overlap: bool
 
 
-PageItem = Link | Area | Overlay
+class Slip(NamedTuple):
+    """What goes to the foot of the page that its piece lands on."""
+
+    content: "Filled"
+    bleeds: bool
+    top: int = 0
+
+
+class Sheet(NamedTuple):
+    """A whole page of its own size, with no header or footer."""
+
+    operators: bytes
+    size: tuple[int, int]
+    top: int = 0
+
+
+PageItem = Link | Area | Overlay | Slip | Sheet
 """What a piece carries besides its operators, and hands to the page that it lands on."""
 
 

@@ -1,11 +1,14 @@
 """Tables: a head that repeats, rows that split across pages, and totals that stay with the last row."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
+from airflow_nextpdf_stream.render.data.amounts import EXACT, to_number
 from airflow_nextpdf_stream.render.layout.blocks import (
     Block,
     Draft,
@@ -68,24 +71,45 @@ class Table(Block):
         sections: dict[str, list[Piece]] = {"head": [], "rows": [], "totals": []}
         head, rows, totals = sections.values()
         stripe = self.stripe
+        subtotals: defaultdict[int, list[Instance]] = defaultdict(list)
         with inside(draft, b"Table"):
             for cells in values[2]:
                 row = placed[cells[0]]
-                pieces = sections[row.section]
-                pieces.append(
-                    row.lay(cells[1:], stripe if stripe and pieces is rows and len(rows) % 2 else None, draft)
-                )
+                if (pieces := sections.get(row.section)) is None:
+                    subtotals[len(rows)].append(cells)
+                else:
+                    is_striped = stripe and pieces is rows and len(rows) % 2
+                    pieces.append(row.lay(cells[1:], stripe if is_striped else None, draft))
         for piece in (*head, *rows[-1:], *totals) if totals else head:
             piece.keep = True
         pieces = head + rows + totals
         if pieces:
             pieces[-1].keep = False
         if head:
-            operators, height, page_items, _ = fill(Flow(head))
-            heading = Piece(height, b"q %bQ\n" % as_artifacts(operators), self.line, page_items)
+            heading = _as_one(head, self.line)
             for piece in rows + totals:
                 piece.heading = heading
+
+        def carry(index: int, above: Piece | None) -> Piece:
+            with inside(draft, None):
+                subtotal = _as_one([placed[it[0]].lay(it[1:], None, draft) for it in subtotals[index]], self.line)
+            rows[index].heading = _as_one([above, subtotal] if above else [subtotal], self.line)
+            return subtotal
+
+        for index in subtotals.keys() - {len(rows)}:
+            draft.carries[rows[index]] = partial(carry, index, rows[index].heading)
         return pieces
+
+
+def tally(value: Any, sums: list[Decimal]) -> Decimal:
+    sums.append(EXACT.add(sums[-1] if sums else 0, to_number(value)))
+    return sums[-1]
+
+
+def _as_one(pieces: list[Piece], line: int) -> Piece:
+    """To be drawn again on further pages."""
+    operators, height, page_items, _ = fill(Flow(pieces))
+    return Piece(height, b"q %bQ\n" % as_artifacts(operators), line, page_items)
 
 
 class _PlacedRow:

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jinja2 import nodes
 
 from airflow_nextpdf_stream.core.errors import RenderError
@@ -19,12 +19,14 @@ from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
 from airflow_nextpdf_stream.render.layout import language
 from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance, Sides
 from airflow_nextpdf_stream.render.layout.compiler import Compiler
-from airflow_nextpdf_stream.render.layout.grammar import Entry, suggestion
+from airflow_nextpdf_stream.render.layout.grammar import Computed, Entry, suggestion
 from airflow_nextpdf_stream.render.layout.looks import Looks
 from airflow_nextpdf_stream.render.layout.pages import Page, paginate
+from airflow_nextpdf_stream.render.layout.parts import Parts, text_of
 from airflow_nextpdf_stream.render.layout.pictures import Pictures
 from airflow_nextpdf_stream.render.layout.pieces import LayoutError
 from airflow_nextpdf_stream.render.layout.program import Program, Scope, Statements, apply, name
+from airflow_nextpdf_stream.render.layout.tables import tally
 from airflow_nextpdf_stream.render.pdf.file import PdfFile
 from airflow_nextpdf_stream.render.settings import RenderSettings
 from airflow_nextpdf_stream.render.text.styles import TextContext
@@ -37,38 +39,29 @@ _MARGIN = 5669  # 20 mm
 
 
 def load(path: Path, settings: RenderSettings) -> Template:
+    text, parts = text_of(path), Parts(path, settings)
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeError:
-        raise RenderError(f"{path.name} is not text in UTF-8; save it in that encoding") from None
-    try:
-        return _compiled(text, path.name, settings)
+        return _compiled(text, parts, settings)
     except LayoutError as error:
-        blamed = _odd_space(text, error, settings) or error
-        raise RenderError(f"{path.name}, line {blamed.template_line}: {blamed}") from error
+        blamed = _odd_space(text, error, path, settings) or error
+        raise RenderError(f"{parts.place(blamed.template_line)}: {blamed}") from error
 
 
-def _compiled(text: str, filename: str, settings: RenderSettings) -> "_Layout":
-    try:
-        node = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except yaml.MarkedYAMLError as error:
-        advice = "check the indentation, and put quotes around a value that starts with {{ or has ': ' in it"
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise LayoutError(f"this is not valid YAML ({error.problem}); {advice}", line) from error
-    except yaml.YAMLError as error:
-        raise LayoutError("the file has a control character; save it as text in UTF-8", 1) from error
-    if node is None:
-        raise LayoutError("the template is empty; it needs a `body`", 1)
-    return _Layout(language.read(node), filename, settings)
+def _compiled(text: str, parts: Parts, settings: RenderSettings) -> "_Layout":
+    return _Layout(parts.whole(text), parts, settings)
 
 
-def _odd_space(text: str, error: LayoutError, settings: RenderSettings) -> LayoutError | None:
+def _odd_space(text: str, error: LayoutError, path: Path, settings: RenderSettings) -> LayoutError | None:
     """A tab or a no-break space, as pasted from a web page, if the error goes away with it."""
     lines = text.split("\n")
     suspects = [index for index, line in enumerate(lines) if _ODD_SPACE.search(line)]
     for index in sorted(suspects, key=lambda index: abs(index + 1 - error.template_line))[:_MOST_SUSPECTS]:
         try:
-            _compiled("\n".join([*lines[:index], _ODD_SPACE.sub(" ", lines[index]), *lines[index + 1 :]]), "", settings)
+            _compiled(
+                "\n".join([*lines[:index], _ODD_SPACE.sub(" ", lines[index]), *lines[index + 1 :]]),
+                Parts(path, settings),
+                settings,
+            )
         except LayoutError as other:
             if (str(other), other.template_line) == (str(error), error.template_line):
                 continue
@@ -79,14 +72,18 @@ def _odd_space(text: str, error: LayoutError, settings: RenderSettings) -> Layou
 
 
 class _Layout:
-    def __init__(self, template: Entry, filename: str, settings: RenderSettings) -> None:
-        self._page = _page(template.get("page", Entry({}, 1)))
+    def __init__(self, template: Entry, parts: Parts, settings: RenderSettings) -> None:
+        if "body" not in template.values:
+            raise LayoutError("'body' is missing here", template.line)
+        self._parts = parts
+        self._page = lru_cache(maxsize=16)(partial(_page, template.get("page", Entry({}, 1))))
+        self._page("")
         self._labels = _label_sets(template.get("labels", {}))
         self._pictures = Pictures(settings)
         looks = Looks(template, settings)
-        program = Program(_labels=self._labels_for, _language=_language)
-        compiler = Compiler(program, looks)
-        self._program = program.compile(self._statements(template, program, compiler, looks), filename)
+        program = Program(_labels=self._labels_for, _language=_language, _tally=tally)
+        compiler = Compiler(program, looks, parts)
+        self._program = program.compile(self._statements(template, program, compiler, looks), parts.name)
         self._blocks, self._font_names, self._ink = compiler.blocks, looks.font_names, looks.default["color"]
         self._primary_faces = [typeface.faces[0] for typeface in looks.typefaces.values()]
 
@@ -99,9 +96,11 @@ class _Layout:
             labels = apply("_labels", name("_tag"), name("labels"))
             scope.statements.append(nodes.Assign(name("labels", "store"), labels, lineno=1))
         scope.statements += program.assignments(template.get("set", {}))
-        letterhead = template.get("page", Entry({}, 1)).get("letterhead")
+        letterhead, size = map(template.get("page", Entry({}, 1)).get, ("letterhead", "size"))
+        paper = size.source if isinstance(size, Computed) else None
         texts = [
-            program.text(source, scope) for source in (*map(template.get, ("title", "author", "direction")), letterhead)
+            program.text(source, scope)
+            for source in (*map(template.get, ("title", "author", "direction")), letterhead, paper)
         ]
         body = compiler.children(template["body"], looks.default, scope, flowing=True)
         edges = [compiler.children(template.get(edge, []), looks.default, margins) for edge in ("header", "footer")]
@@ -112,11 +111,19 @@ class _Layout:
         return [*scope.lasting(), program.emit("_result", [body, name("_margins"), name("_tag"), *texts], 1)]
 
     def __call__(self, job: RenderRequest) -> Document:
+        try:
+            return self._draw(job)
+        except RenderError as error:
+            if place := re.match(rf"{re.escape(self._parts.name)}, line (\d+)", str(error)):
+                error.args = (self._parts.place(int(place[1])) + place.string[place.end() :],)
+            raise
+
+    def _draw(self, job: RenderRequest) -> Document:
         with expressions.rendering(self._program, job):
             result: list[Instance] = []
             standards = job.standards
             self._program.render(expressions.variables(job), _result=result, _tagged=standards.tagged)
-            body, margins, tag, title, author, direction, letterhead = result[0]
+            body, margins, tag, title, author, direction, letterhead, paper = result[0]
             if direction.lower() not in ("", "ltr", "rtl"):
                 raise BadValueError(f"{shown(direction)} is not a direction", direction, "use ltr or rtl")
 
@@ -124,11 +131,17 @@ class _Layout:
                 margins(result, number, count)
                 return result.pop()
 
-            page, context = self._page, TextContext(tag, Subsets(self._font_names), direction.lower() == "rtl")
+            page, context = (
+                self._page(paper.strip()),
+                TextContext(tag, Subsets(self._font_names), direction.lower() == "rtl"),
+            )
             file = PdfFile(page.width, page.height, standards)
             room = page.height - page.margin.top - page.margin.bottom
             draft = Draft(self._blocks, file, context, self._pictures, context.right_to_left, self._ink, room)
             contents = paginate(page, body, header_and_footer, letterhead, draft)
+            for character in context.subsets.private_characters() if standards.archival == "3a" else ():
+                problem = f"PDF/A-3a 6.2.11.7: the private character U+{ord(character):04X} cannot be read out"
+                raise BadValueError(problem, character, "replace it, or use a-3b", part=True)
             fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
             return Document(file.finish(fonts, title=title, author=author, language=tag), is_vouched_for=True)
 
@@ -161,8 +174,11 @@ def _label_sets(languages: dict[str, dict[str, Any]]) -> dict[str, dict[str, str
     )
 
 
-def _page(entry: Entry) -> Page:
-    width, height = entry.get("size") or (round(side * 100) for side in language.PAPER["A4"])
+def _page(entry: Entry, paper: str) -> Page:
+    size = entry.get("size")
+    if isinstance(size, Computed):
+        size = paper and size.read(paper)
+    width, height = size or (round(side * 100) for side in language.PAPER["A4"])
     if orientation := entry.get("orientation"):
         width, height = sorted((width, height), reverse=orientation == "landscape")
     margin = entry.get("margin", Sides(*[_MARGIN] * 4))

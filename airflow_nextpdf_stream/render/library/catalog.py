@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
@@ -14,7 +15,14 @@ from airflow_nextpdf_stream.render.library.assets import resolve_asset
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 BUILTIN = Path(__file__).parent / "builtin"
-KINDS = {".yaml": "layout", ".yml": "layout", ".py": "kinds.python", ".html": "kinds.html", ".typ": "kinds.typst"}
+KINDS = {
+    ".yaml": "layout",
+    ".yml": "layout",
+    ".py": "kinds.python",
+    ".html": "kinds.html",
+    ".typ": "kinds.typst",
+    ".pdf": "kinds.form",
+}
 """A template's suffix, and the module of ``render`` that loads it."""
 
 MISSING = "0" * 64
@@ -39,9 +47,10 @@ class TemplateCatalog:
         relative = PurePosixPath(name)
         if relative.is_absolute() or not relative.parts or any(part.startswith(".") for part in relative.parts):
             raise RenderError(f"{name[:200]!r} is not a template name; give a path inside the templates folder")
-        spellings = [relative] if relative.suffix in KINDS else [f"{relative}{suffix}" for suffix in KINDS]
-        for folder in filter(None, (self._folder, BUILTIN)):
-            found = [folder / spelling for spelling in spellings if os.path.isfile(folder / spelling)]
+        spellings = [str(relative)] if relative.suffix in KINDS else [f"{relative}{suffix}" for suffix in KINDS]
+        # A PDF comes last, since one beside a template of its name is most often a preview or a letterhead.
+        for is_form, folder in product((False, True), filter(None, (self._folder, BUILTIN))):
+            found = [folder / it for it in spellings if it.endswith(".pdf") == is_form and os.path.isfile(folder / it)]
             if len(found) > 1:
                 raise RenderError(f"template {name!r} may be {' or '.join(p.name for p in found)}; add the extension")
             if found and folder is not BUILTIN and not found[0].resolve().is_relative_to(folder.resolve()):
@@ -113,4 +122,4 @@ def builtin_names() -> list[str]:
 
 
 def _templates_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!._]*") if path.suffix in KINDS)
+    return sorted(path for path in folder.glob("[!._]*") if path.suffix in KINDS.keys() - {".pdf"})

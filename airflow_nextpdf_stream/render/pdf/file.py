@@ -7,6 +7,8 @@ from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflate
 from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
 from airflow_nextpdf_stream.render.pdf.tags import Tags
 
+DPI = 300
+
 
 class Link(NamedTuple):
     """A clickable rectangle, in hundredths of a point. ``top`` is measured downwards."""
@@ -28,8 +30,10 @@ class PdfFile:
         self._pages: list[bytes] = []
         self._pictures: dict[int, tuple[bytes, Resource]] = {}
 
-    def draw_picture(self, picture: Picture, left: int, bottom: int, width: int, height: int) -> bytes:
+    def draw_picture(self, picture: Picture, left: int, bottom: int, width: int, height: int, dpi: int = DPI) -> bytes:
         """The operators that draw ``picture``, which is stored once."""
+        if picture.at:
+            picture = picture.at(width / 7200 * dpi)
         if any(self._standards):
             picture.check(self._standards)
         name, _ = self._pictures.setdefault(id(picture.resource), (b"/P%d" % len(self._pictures), picture.resource))

@@ -1,8 +1,13 @@
 """Bitmaps as PDF images."""
 
 import io
+import math
 import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any
 
 from PIL import ExifTags, Image, JpegImagePlugin
 
@@ -12,6 +17,7 @@ from airflow_nextpdf_stream.render.pdf.objects import PdfObject, Picture, Resour
 
 MAX_PIXELS = 50_000_000
 _POINTS_A_PIXEL = 0.75
+_WORTH_SCALING = 0.75
 _SPACES = {"L": b"/DeviceGray", "RGB": b"/DeviceRGB", "CMYK": b"/DeviceCMYK"}
 # For each EXIF orientation, the matrix that turns the stored pixels upright. From 5 on, width and height swap.
 _ORIENTATIONS = {
@@ -21,33 +27,71 @@ _ORIENTATIONS = {
 
 
 def bitmap(data: bytes, name: str) -> Picture:
+    with _opened(data, name) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        width, height = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
+    picture = Picture((), width * _POINTS_A_PIXEL, height * _POINTS_A_PIXEL, _ORIENTATIONS.get(orientation, b""))
+
+    def refuse_cmyk(standards: Standards) -> None:
+        if standards.archival:
+            raise RenderError(f"{standards.label} 6.2.4.3: the image {name} is CMYK with no profile; save it as RGB")
+
+    @lru_cache(maxsize=4)
+    def scaled(scale: float) -> Picture:
+        with _opened(data, name) as image:
+            made = picture._replace(resource=_encoded(image, data, scale))
+        return made._replace(check=refuse_cmyk) if b"/DeviceCMYK" in made.resource[0].body else made
+
+    return picture._replace(at=lambda across: scaled(across / width if across < width * _WORTH_SCALING else 1))
+
+
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[Image.Image]:
     too_large = RenderError(f"the image {name} has more than {MAX_PIXELS:,} pixels; scale it down")
     try:
         # Pillow warns of large images, which are refused below, and of odd metadata, which does no harm.
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), "r", _formats(data)) as image:
-            width, height = image.size
-            if width * height > MAX_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            resource = (
-                _jpeg(image, data)
-                if isinstance(image, JpegImagePlugin.JpegImageFile)
-                else _pixels(plain_pixels(image, data))
-            )
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            yield image
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError, SyntaxError) as error:
-        raise RenderError(f"{name} is damaged, or is not a PNG, JPEG, GIF, WebP or PDF file") from error
-    if orientation in (5, 6, 7, 8):
-        width, height = height, width
+        raise RenderError(f"{name} is damaged, or is not a PNG, JPEG, GIF, WebP, SVG or PDF file") from error
 
-    def check(standards: Standards) -> None:
-        if standards.archival and b"/DeviceCMYK" in resource[0].body:
-            raise RenderError(f"{standards.label} 6.2.4.3: the image {name} is CMYK with no profile; save it as RGB")
 
-    return Picture(
-        resource, width * _POINTS_A_PIXEL, height * _POINTS_A_PIXEL, _ORIENTATIONS.get(orientation, b""), check
-    )
+def _encoded(image: Image.Image, data: bytes, scale: float) -> Resource:
+    size, profile = (math.ceil(image.width * scale), math.ceil(image.height * scale)), _profile(image)
+    is_jpeg = isinstance(image, JpegImagePlugin.JpegImageFile)
+    if isinstance(image, JpegImagePlugin.JpegImageFile) and scale == 1 and profile is None:
+        return _jpeg(image, data)
+    image.draft(image.mode, size)
+    pixels = (image if is_jpeg else plain_pixels(image, data)).resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    if profile is not None:
+        from PIL import ImageCms
+
+        with suppress(ImageCms.PyCMSError):  # Viewers, too, pass over a profile that does not suit its image.
+            mode = "RGBA" if pixels.mode == "RGBA" else "RGB"
+            pixels = (
+                ImageCms.profileToProfile(pixels, profile, ImageCms.createProfile("sRGB"), outputMode=mode) or pixels
+            )
+    if not is_jpeg:
+        return _pixels(pixels)
+    pixels.save(saved := io.BytesIO(), "JPEG", quality=88, subsampling=0, icc_profile=None, comment=b"")
+    with JpegImagePlugin.JpegImageFile(io.BytesIO(saved.getvalue())) as smaller:
+        return _jpeg(smaller, saved.getvalue())
+
+
+def _profile(image: Image.Image) -> Any:
+    """Its colour profile, unless that is sRGB, as a viewer takes plain RGB to be."""
+    if not image.info.get("icc_profile") or image.mode[0] in "1LI":
+        return None
+    from PIL import ImageCms
+
+    with suppress(OSError):
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(image.info["icc_profile"]))
+        return None if "srgb" in (profile.profile.profile_description or "").lower() else profile
+    return None
 
 
 def _formats(data: bytes) -> list[str]:

@@ -36,6 +36,8 @@ class Picture(NamedTuple):
     """Operators that map it, the right way up, onto the unit square."""
     check: Callable[[Standards], object] = lambda standards: None
     """Raises ``RenderError`` if it would break one."""
+    at: "Callable[[float], Picture] | None" = None
+    """A bitmap has no ``resource`` until it is known how many pixels across it can show."""
 
 
 def raw_stream(entries: bytes, data: bytes, references: tuple[int, ...] = ()) -> PdfObject:

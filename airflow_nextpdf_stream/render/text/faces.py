@@ -26,8 +26,8 @@ class Cluster(NamedTuple):
     """The id and the offset of each."""
 
 
-Glyph = str | Cluster
-"""A character stands for the font's own glyph for it, unshaped."""
+Glyph = str | Cluster | int
+"""A character stands for the font's own glyph for it, unshaped. A number is kerning: it draws the next closer."""
 
 
 class Face:
@@ -57,6 +57,17 @@ class Face:
         advance: int = self.shaper.get_glyph_h_advance(self.shaper.get_nominal_glyph(ord(character)) or 0)
         return round(advance / STEP)
 
+    def shaped(self, text: str, *, ligatures: bool) -> list[tuple[int, int]]:
+        """The id and the advance of each glyph, for text that runs from left to right."""
+        buffer = hb.Buffer()
+        buffer.add_str(text)
+        buffer.language = "und"  # Left unset, it would be the host's.
+        buffer.guess_segment_properties()
+        hb.shape(self.shaper, buffer, {"liga": ligatures, "clig": False, "calt": False, "ccmp": False})
+        return [
+            (info.codepoint, at.x_advance) for info, at in zip(buffer.glyph_infos, buffer.glyph_positions, strict=True)
+        ]
+
     def draws(self, character: str) -> bool:
         """Colour fonts have characters with a bitmap or layers and no outline, which would come out blank."""
         if character in INVISIBLE or not self.font.has(character):
@@ -80,6 +91,7 @@ def encoded(owner: Face, glyph: Glyph) -> EncodedGlyph:
     if isinstance(glyph, str):
         nominal = owner.shaper.get_nominal_glyph(ord(glyph))
         glyph = Cluster(glyph, owner.steps(glyph) * STEP, () if glyph.isspace() else ((nominal, 0, 0),))
+    assert isinstance(glyph, Cluster)
     segments = outline(owner.shaper, glyph.glyphs)
     if glyph.glyphs and not segments and glyph.text[0].isalnum():
         raise MissingGlyphError(glyph.text[0])

@@ -5,26 +5,30 @@ wrapping, or the full treatment of ``paragraphs``.
 """
 
 import re
+from bisect import bisect_right
 from codecs import charmap_encode
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.direction import Joined
 from airflow_nextpdf_stream.render.pdf.file import Link
-from airflow_nextpdf_stream.render.text.faces import EM, STEP
+from airflow_nextpdf_stream.render.text.alphabets import NotPlainError
+from airflow_nextpdf_stream.render.text.faces import EM, STEP, Glyph
 from airflow_nextpdf_stream.render.text.styles import Anchor, Line, Style, TextContext, TextRun, anchor_of, word_spacing
+from airflow_nextpdf_stream.render.text.typefaces import SHOW
 
 PlacedLine = Line
 """With its left edge in place of its width."""
 
 _BREAKS = re.compile("\r\n|[\n\v\f\r\x85\u2028\u2029]")
-_SPACING = re.compile("[\t\n\v\f\r\x85\xad\u2028\u2029]")
+_SPACING = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # One number with a sign or a currency. Broken over two lines it would read as two.
 _AMOUNT = re.compile(r"[^\d \n]{0,8} ?\d[\d.,'’\u00a0\u202f]{0,50} ?[^\d \n]{0,8}").fullmatch
 _SMALLEST_AMOUNT = 400
 _USUAL_STEPS = 95  # Of a character. Only speed depends on it.
-_HYPHENS = "-–—/"
 
 
 class Frame:
@@ -45,11 +49,12 @@ class Frame:
         self._baseline = -(inset or 0) - (style.leading + style.size * 7 // 10) // 2
         self._alphabet = style.typeface.alphabet
         self._encoding, self._widths = self._alphabet.encoding, self._alphabet.widths
+        self._span, self._shown = self._alphabet.spans.__getitem__, self._alphabet.shown.__getitem__
         self._limit = width * EM // (style.size * STEP)
         self._longest = self._limit // _USUAL_STEPS
         self._step = style.size * STEP / EM
         self._origin, self._shift = left + width * self._anchor / 2, self._step * self._anchor / 2
-        self._show = b"%b %d Tf(%%b)Tj" % (style.typeface.names[style.typeface.faces[0]], style.size)
+        self._show = SHOW % (style.typeface.names[style.typeface.faces[0]], style.size, b"%b")
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
 
@@ -57,9 +62,15 @@ class Frame:
         """The operators for a short line of common characters, else None. Most cells are one, so it calls only C."""
         if (length := len(text)) <= self._longest:
             codes, _ = charmap_encode(text, "ignore", self._encoding)
-            steps = sum(codes.translate(self._widths))
-            if len(codes) == length and steps <= self._limit and codes[-1] != 32 and 0 not in codes:
-                return self._single % (self._origin - steps * self._shift, codes)
+            if len(codes) == length and codes[-1] != 32 and 0 not in codes:
+                if 32 not in codes and (text[-1].isdigit() or text[0].isdigit()):
+                    steps = sum(codes.translate(self._widths))
+                else:
+                    words = text.split(" ")
+                    steps = sum(map(self._span, words)) - self._widths[32]
+                    codes = b" ".join(map(self._shown, words))  # type: ignore[arg-type]
+                if steps <= self._limit:
+                    return self._single % (self._origin - steps * self._shift, codes)
         return None
 
     def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
@@ -101,23 +112,42 @@ class Frame:
         )
 
     def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
-        """The lines of one paragraph of plain characters. None for any other text, and for none."""
-        text = text.rstrip(" ")
-        codes = self._alphabet.encode(text)
-        steps = self._alphabet.measure(text) if codes is None else codes.translate(self._widths)
-        if not steps:
+        """The lines of one paragraph of plain words that each fit. None for any other text, and for none."""
+        words, space = text.rstrip(" ").split(" "), self._widths[32]
+        try:
+            ends = list(accumulate(map(self._span, words)))
+        except NotPlainError:
+            return None
+        limit, count = self._limit + space, len(words)
+        if not words[-1] or (self.style.hyphenate and ends[-1] > limit):
             return None
         lines: list[PlacedLine] = []
-        for start, end, used in _wrapped(text, steps, self._limit):
-            if codes is None:
-                shown = context.subsets.show(self.style.typeface.faces[0], self.style.size, text[start:end])
-            else:
-                shown = self._show % codes[start:end]
-            if self._justified and end < len(text) and (spaces := text.count(" ", start, end)):
+        start = before = 0
+        while start < count:
+            if (end := bisect_right(ends, before + limit, start)) == start:
+                return None
+            stop = end
+            while not words[stop - 1] and stop > start + 1:
+                stop -= 1
+            while end < count and not words[end]:
+                end += 1
+            shown, used = self._line(words[start:stop], context), ends[stop - 1] - before - space
+            if self._justified and end < count and (spaces := stop - start - 1):
                 lines.append((self._left, word_spacing(int(self._width - used * self._step), spaces, shown), ()))
             else:
                 lines.append((int(self._origin - used * self._shift), shown, ()))
+            start, before = end, ends[end - 1]
         return lines
+
+    def _line(self, words: list[str], context: TextContext) -> bytes:
+        strings: list[Any] = list(map(self._shown, words))
+        if None not in strings:
+            return self._show % b" ".join(strings)
+        glyphs: list[Glyph] = []
+        for word in words:
+            glyphs += self._alphabet.words[word][0]
+            glyphs.append(" ")
+        return context.subsets.show(self.style.typeface.faces[0], self.style.size, glyphs[:-1])
 
     def _shaped(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
         if not any(run.text for run in runs):
@@ -141,41 +171,5 @@ class Frame:
 
 
 def _split(text: str) -> list[str]:
-    """Paragraphs. A tab is a gap of four spaces, and soft hyphens are dropped."""
-    return _BREAKS.split(text.replace("\t", "    ").replace("\xad", "")) if _SPACING.search(text) else [text]
-
-
-def _wrapped(text: str, steps: bytes, limit: int) -> list[tuple[int, int, int]]:
-    """The start, end and width of each line."""
-    lines: list[tuple[int, int, int]] = []
-    start, length, rest = 0, len(text), sum(steps)
-    while rest > limit:
-        # Guess from the average width how much fits, then correct: far fewer steps than adding up word by word.
-        end = start + min((length - start) * limit // rest, limit)
-        used = sum(steps[start:end])
-        while used > limit:
-            end -= 1
-            used -= steps[end]
-        while used + steps[end] <= limit or end == start:
-            used += steps[end]
-            end += 1
-            if end == length:
-                return [*lines, (start, end, used)]
-        fits, following = end, text.rfind(" ", start, end + 1)
-        end = start + len(text[start:following].rstrip(" ")) if following > start else start
-        if end == start:
-            end = following = _cut_in_word(text, start, fits)
-        while text[following] == " ":
-            following += 1
-        used -= sum(steps[end:fits])
-        lines.append((start, end, used))
-        rest -= used + (following - end) * steps[end]
-        start = following
-    lines.append((start, length, rest))
-    return lines
-
-
-def _cut_in_word(text: str, start: int, end: int) -> int:
-    """Where to cut a word that is wider than the line: best after a hyphen or slash."""
-    hyphen = max(text.rfind(mark, start + 1, end) for mark in _HYPHENS)
-    return hyphen + 1 if hyphen > (start + end) // 2 else end
+    """Paragraphs. A tab is a gap of four spaces."""
+    return _BREAKS.split(text.replace("\t", "    ")) if _SPACING.search(text) else [text]

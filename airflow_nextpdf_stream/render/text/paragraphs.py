@@ -42,8 +42,16 @@ class _Part(NamedTuple):
         return _Part(Shaped(face, glyphs[start:end], advances[start:end], sum(advances[start:end])), *self[1:])
 
 
+_Word = tuple[list[_Part], list[_Part]]
+"""What lies between one chance to break the line and the next, and the hyphen that shows if the line ends there."""
+
+
 def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
     """The lines of one paragraph, and whether it runs from right to left. ``style`` is that around the runs."""
+    if style.hyphenate:
+        from airflow_nextpdf_stream.render.text.hyphenation import hyphenated
+
+        runs = [run._replace(text=hyphenated(run.text, context.language)) for run in runs]
     base, levels = _levels("".join([run.text for run in runs]), context)
     if levels:
         runs = [run._replace(text=run.text.translate(_CONTROLS)) for run in runs]
@@ -88,8 +96,7 @@ def _language(text: str, language: str) -> str:
     return next((tag for tag, letters in _HINTS if letters.search(text)), "zh-Hans")
 
 
-def _words(text: str, runs: Sequence[TextRun], levels: list[int] | None, language: str) -> Iterator[list[_Part]]:
-    """What lies between one chance to break the line and the next."""
+def _words(text: str, runs: Sequence[TextRun], levels: list[int] | None, language: str) -> Iterator[_Word]:
     stretches = _stretches(runs, levels)
     position = end = level = 0
     for word in _segments(text):
@@ -103,7 +110,8 @@ def _words(text: str, runs: Sequence[TextRun], levels: list[int] | None, languag
                 parts.append(_Part(shaped, run, level))
             position += len(piece)
         if parts:
-            yield parts
+            hyphen = shape(run.style.typeface, "-", bool(level & 1), language) if word[-1] == "\xad" else ()
+            yield parts, [_Part(shaped, run, level) for shaped in hyphen]
 
 
 def _segments(text: str) -> Iterator[str]:
@@ -135,21 +143,23 @@ def _stretches(runs: Sequence[TextRun], levels: list[int] | None) -> Iterator[tu
             yield end, run, level
 
 
-def _broken(words: Iterator[list[_Part]], limit: int) -> Iterator[list[_Part]]:
+def _broken(words: Iterator[_Word], limit: int) -> Iterator[list[_Part]]:
     row: list[_Part] = []
+    ending: list[_Part] = []
     used = 0
-    for word in words:
+    for word, hyphen in words:
         width = word[0].width if len(word) == 1 else sum([part.width for part in word])
-        if used + width > limit and used + (inked := sum([part.width for part in _trimmed(word)])) > limit and inked:
+        full_at = limit - hyphen[0].width if hyphen else limit
+        if used + width > full_at and used + (inked := sum([it.width for it in _trimmed(word)])) > full_at and inked:
             if row:
-                yield row
+                yield row + ending
             row, used = [], 0
-            if inked > limit:
-                *full, word = _chopped(word, limit)
+            if inked > full_at:
+                *full, word = _chopped(word, full_at)
                 yield from full
                 width = sum(part.width for part in word)
         row += word
-        used += width
+        used, ending = used + width, hyphen
     yield row
 
 
@@ -161,7 +171,8 @@ def _chopped(word: list[_Part], limit: int) -> list[list[_Part]]:
         start = 0
         for index, advance in enumerate(part.shaped.advances):
             advance *= part.run.style.size
-            if used and advance and used + advance > limit and part.shaped.glyphs[index] != " ":
+            glyph = part.shaped.glyphs[index]
+            if used and advance and used + advance > limit and glyph != " " and not isinstance(glyph, int):
                 rows[-1].append(part.cut(start, index))
                 rows.append([])
                 start, used = index, 0

@@ -9,7 +9,7 @@ import uharfbuzz as hb
 from icu4py.breakers import CharacterBreaker
 
 from airflow_nextpdf_stream.render.data.fields import BadValueError
-from airflow_nextpdf_stream.render.fonts.fallbacks import INVISIBLE, MissingGlyphError
+from airflow_nextpdf_stream.render.fonts.fallbacks import EMOJI, INVISIBLE, MissingGlyphError
 from airflow_nextpdf_stream.render.text.faces import STEP, Cluster, Face, Glyph
 from airflow_nextpdf_stream.render.text.typefaces import Typeface
 
@@ -42,8 +42,9 @@ def _shape(typeface: Typeface, text: str, right_to_left: bool, language: str) ->
     characters = [] if text.isascii() and not right_to_left else list(map(_composed, CharacterBreaker(text, "en")))
     text = "".join(characters) or text
     # Brackets are mirrored in right-to-left text, so it is never plain.
-    if text and not right_to_left and (steps := typeface.alphabet.measure(text)):
-        return (Shaped(typeface.faces[0], tuple(text), tuple([step * STEP for step in steps]), sum(steps) * STEP),)
+    if text and not right_to_left and typeface.alphabet.measure(text):
+        glyphs, advances = typeface.alphabet.words[text]
+        return (Shaped(typeface.faces[0], glyphs, advances, sum(advances)),)
     runs: list[tuple[Face, str, list[str]]] = []
     for character in characters or text:
         if INVISIBLE.issuperset(character):
@@ -76,12 +77,15 @@ def _script(character: str) -> str:
 @lru_cache(maxsize=8192)
 def _continues(face: Face, run_script: str, character: str, script: str) -> bool:
     """Punctuation and spaces take the font of the word before them."""
+    if face.font.source == EMOJI or "\ufe0f" in character:  # Its space is as wide as its pictures.
+        return False
     return (script == run_script or bool(run_script and not script)) and all(map(face.draws, character))
 
 
 @lru_cache(maxsize=8192)
 def _face_for(typeface: Typeface, character: str) -> Face:
-    for face in typeface.faces:
+    as_emoji = "\ufe0f" in character
+    for face in sorted(typeface.faces, key=lambda face: as_emoji and face.font.source != EMOJI):
         if all(map(face.draws, character)):
             return face
     lacking = (part for part in character if not any(face.draws(part) for face in typeface.faces))

@@ -15,6 +15,7 @@ class Style:
     colour: bytes
     """The operator that sets it."""
     align: str
+    hyphenate: bool = False
 
 
 class TextRun(NamedTuple):

@@ -1,83 +1,23 @@
 """A face with its fallbacks, and the fonts that a document embeds for them.
 
-Common characters have the same codes in every document, so that a string of them is encoded and measured without a
-loop in Python. Other glyphs take the remaining codes as a document meets them.
+Glyphs that are not common take the remaining codes as a document meets them.
 """
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import groupby, repeat
 
 from airflow_nextpdf_stream.render.pdf.objects import Resource
 from airflow_nextpdf_stream.render.pdf.type1 import CODES, embed
-from airflow_nextpdf_stream.render.text.faces import Face, Glyph, encoded
+from airflow_nextpdf_stream.render.text.alphabets import Alphabet, alphabet_of, spelled_kerning
+from airflow_nextpdf_stream.render.text.faces import Cluster, Face, Glyph, encoded
 
-_COMMON = (
-    CODES[: CODES.index(127)].decode() + "()\\\u00a0\u202f€£¥₹₽₺₴₫–—‘’“”„«»•·×°§" + "äöüßéèêàâçáíóúñãõôåøæłčšžÄÖÜÉ"
-)
-# Latin, Greek, Cyrillic, punctuation and symbols, in which one character is one glyph wherever it stands.
-_PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
-_NOT_ENCODED = "\ufffe"
+SHOW = b"%b %d Tf[(%b)\t]TJ"
+"""From a font, a size and a string. No string has a tab, so that marks its end."""
 _PER_FONT = len(CODES) - 1
 _LONG_DOCUMENT = 1 << 15
-
-
-class _NotPlainError(Exception):
-    """The text needs shaping or another font."""
-
-
-class _Steps(dict[int, int]):
-    """For ``str.translate``: the advance of each plain character. It is bounded by the size of the plain blocks."""
-
-    def __init__(self, face: Face) -> None:
-        self._face = face
-
-    def __missing__(self, code: int) -> int:
-        character = chr(code)
-        if code > _PLAIN_BLOCKS[-1][1] or not any(first <= code <= last for first, last in _PLAIN_BLOCKS):
-            raise _NotPlainError
-        kind = unicodedata.category(character)
-        if kind[0] in "MC" or kind in ("Zl", "Zp") or not self._face.draws(character):
-            raise _NotPlainError
-        if (steps := self._face.steps(character)) > 255:
-            raise _NotPlainError
-        self[code] = steps
-        return steps
-
-
-class Alphabet:
-    """The common characters that a face has, and the widths of all its plain ones."""
-
-    def __init__(self, face: Face) -> None:
-        self._steps = _Steps(face)
-        characters = [character for character in _COMMON if character == " " or self.measure(character)]
-        self.codes: dict[Glyph, int] = dict(zip(characters, CODES, strict=False))
-        table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
-        for code, character in zip(CODES, characters, strict=False):
-            table[code], widths[code] = character, face.steps(character)
-        self.encoding = codecs.charmap_build("".join(table))
-        self.widths = bytes(widths)
-        """For ``bytes.translate``: the advance of each code, in steps."""
-
-    def encode(self, text: str) -> bytes | None:
-        """The codes of ``text``, if all of it is common."""
-        codes = codecs.charmap_encode(text, "ignore", self.encoding)[0]
-        return codes if len(codes) == len(text) and 0 not in codes else None
-
-    def measure(self, text: str) -> bytes | None:
-        """The advance of each character in steps, if the face can draw all of them unshaped."""
-        try:
-            return text.translate(self._steps).encode("latin-1")
-        except _NotPlainError:
-            return None
-
-
-@lru_cache(maxsize=256)
-def _alphabet(face: Face) -> Alphabet:
-    return Alphabet(face)
 
 
 class Typeface:
@@ -90,7 +30,7 @@ class Typeface:
 
     @cached_property
     def alphabet(self) -> Alphabet:
-        return _alphabet(self.faces[0])
+        return alphabet_of(self.faces[0])
 
 
 class _Numbers(dict[Glyph, int]):
@@ -103,25 +43,42 @@ class _Numbers(dict[Glyph, int]):
         return number
 
 
+class _Spellings(dict[Glyph, bytes]):
+    def __init__(self, known: dict[Glyph, bytes], numbers: _Numbers) -> None:
+        super().__init__(known)
+        self._numbers = numbers
+
+    def __missing__(self, glyph: Glyph) -> bytes:
+        self[glyph] = spelled_kerning(glyph) if isinstance(glyph, int) else bytes([self._numbers[glyph] & 255])
+        return self[glyph]
+
+
 class Subsets:
     """The glyphs that one document uses."""
 
     def __init__(self, names: dict[Face, bytes]) -> None:
         self._names = names
         self._numbers: dict[Face, _Numbers] = {}
+        self._spellings: dict[Face, _Spellings] = {}
 
     def show(self, face: Face, size: int, glyphs: Sequence[Glyph]) -> bytes:
         """The operators that show ``glyphs`` from left to right."""
-        known = self._numbers.get(face)
-        if known is None:
-            known = self._numbers[face] = _Numbers(_alphabet(face).codes)
-        numbers = list(map(known.__getitem__, glyphs))
+        if face not in self._numbers:
+            self._numbers[face] = _Numbers(alphabet_of(face).codes)
+            self._spellings[face] = _Spellings(alphabet_of(face).spellings, self._numbers[face])
+        known, spell = self._numbers[face], self._spellings[face].__getitem__
+        string = b"".join(map(spell, glyphs))
         if len(known) <= len(CODES):
-            return b"%b %d Tf(%b)Tj" % (self._names[face], size, bytes(numbers))
+            return SHOW % (self._names[face], size, string)
         return b"".join(
-            b"%b %d Tf(%b)Tj" % (self._name(face, font), size, bytes([number & 255 for number in run]))
-            for font, run in groupby(numbers, lambda number: number >> 8)
+            SHOW % (self._name(face, font), size, b"".join(map(spell, run)))
+            for font, run in groupby(glyphs, lambda glyph: known.get(glyph, 0) >> 8)
         )
+
+    def private_characters(self) -> list[str]:
+        """Those in use that mean nothing outside their font."""
+        texts = (glyph.text for numbers in self._numbers.values() for glyph in numbers if isinstance(glyph, Cluster))
+        return [character for text in texts for character in text if unicodedata.category(character) == "Co"]
 
     def resources(self, primary: Iterable[Face], operators: bytes) -> dict[bytes, Resource]:
         """The fonts that ``operators`` need. Only ``primary`` faces can have been used without ``show``."""
@@ -130,7 +87,7 @@ class Subsets:
             shown = _shown(self._names[face], operators)
             if not shown and face not in self._numbers:
                 continue
-            glyphs = list(self._numbers.get(face) or _alphabet(face).codes)
+            glyphs = list(self._numbers.get(face) or alphabet_of(face).codes)
             if codes := CODES[: len(glyphs)].translate(None, CODES.translate(None, shown)):
                 fonts[self._names[face]] = _embedded(face, codes, map(glyphs.__getitem__, map(CODES.index, codes)))
             for font, start in enumerate(range(len(CODES), len(glyphs), _PER_FONT), 1):
@@ -142,7 +99,7 @@ class Subsets:
         """Of these codes in the font that the operators call ``name``, in thousandths of its size."""
         first, _, further = name.partition(b".")
         face = next(face for face, own in self._names.items() if own == first)
-        numbers = self._numbers.get(face) or _alphabet(face).codes
+        numbers = self._numbers.get(face) or alphabet_of(face).codes
         glyphs = {number & 255: glyph for glyph, number in numbers.items() if number >> 8 == int(further or 0)}
         return sum(int(encoded(face, glyphs[code]).advance) for code in codes)
 
@@ -154,7 +111,7 @@ def _shown(font: bytes, operators: bytes) -> bytes:
     """At least the codes shown in ``font``. Reading them back costs less than having each cell note its own."""
     if len(operators) > _LONG_DOCUMENT:  # A few glyphs too many are then cheaper than finding every string.
         return operators if font + b" " in operators else b""
-    return b"".join(re.findall(font + rb" \d+ Tf\(([^)]*)", operators))
+    return b"".join(re.findall(font + rb" \d+ Tf\[([^\t]*)", operators))
 
 
 def _embedded(face: Face, codes: bytes, glyphs: Iterable[Glyph]) -> Resource:

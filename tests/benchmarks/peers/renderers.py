@@ -24,6 +24,11 @@ def _write_fonts(folder):
         (folder / file).write_bytes(pymupdf_fonts.myfont(code))
 
 
+def sealed(scratch):
+    _write_fonts(scratch)
+    return import_module("tests.benchmarks.peers.sealed").maker(scratch)
+
+
 def canvas(scratch):
     return _reportlab("canvas_invoice")
 
@@ -90,4 +95,4 @@ def _jinja():
     return environment
 
 
-MAKERS = {maker.__name__: maker for maker in (canvas, platypus, typst, weasyprint)}
+MAKERS = {maker.__name__: maker for maker in (canvas, platypus, typst, weasyprint, sealed)}

@@ -1,11 +1,13 @@
 import json
 import random
+import subprocess
 from datetime import date
 
 import pytest
 
 from tests.support import exports
 from tests.support.pdf import words
+from tests.support.streams import COMMAND
 from tests.support.tasks import job
 
 
@@ -77,3 +79,25 @@ def test_a_run_whose_first_jobs_all_fail_stops(project):
 def test_a_run_whose_first_jobs_all_hang_stops(project):
     project.write_jobs(*({"output": f"{number}.pdf", "data": {"sleep": 600}} for number in range(500)))
     assert "all timed out" in project.call(*project.run_arguments("--timeout", 0.3), status=1).stderr
+
+
+def test_preview_draws_again_after_each_change(project):
+    template, drawn = project.folder / "templates/t.yaml", project.folder / "templates/a.pdf"
+    template.write_text("body: [text: One]")
+    project.write_jobs({"template": "t", "output": "a", "data": {"word": "Two"}})
+    command = [*COMMAND, "preview", "jobs.jsonl", "--templates", "templates", "-o", drawn, "--watch"]
+    with subprocess.Popen(
+        command, cwd=project.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as watcher:
+        try:
+            watcher.stdout.readline()
+            template.write_text("body: [txet: One]")
+            assert "t.yaml, line 1" in watcher.stdout.readline()
+            template.write_text("body: [text: '{{ word }}']")
+            watcher.stdout.readline()
+            assert words(drawn.read_bytes()) == "Two"
+            project.write_jobs({"template": "t", "output": "a", "data": {"word": "Three"}})
+            watcher.stdout.readline()
+            assert words(drawn.read_bytes()) == "Three"
+        finally:
+            watcher.kill()

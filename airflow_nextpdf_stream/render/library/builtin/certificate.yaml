@@ -3,13 +3,13 @@
 #
 # Data:     name
 # Optional: course, date, heading, description, issuer, signer, signerTitle, signature (an image), number,
-#           url (printed as a QR code), logo, letterhead (in place of the frame), language, labels
+#           url (printed as a QR code), logo, letterhead (in place of the frame), paper, append, language, labels
 title: "{{ heading | default(labels.certificate) }}: {{ name }}"
 author: "{{ issuer | default }}"
 language: "{{ language | default }}"
 
 page:
-  size: A4
+  size: "{{ paper | default }}"
   orientation: landscape
   margin: [20mm, 32mm]
   letterhead: "{{ letterhead | default }}"
@@ -20,13 +20,18 @@ styles:
   caption: {size: 9.5, color: "#666666"}
 
 set:
+  sheet: '[279.4, 215.9] if paper | default | lower == "letter" else [297, 210]'
   signed: signer is given or signerTitle is given or signature is given
 
 body:
   - if: not letterhead
     box:
-      - {box: [], at: [9mm, 9mm], width: 279mm, height: 192mm, border: "5 #1d3f6e"}
-      - {box: [], at: [12.5mm, 12.5mm], width: 272mm, height: 185mm, border: "1 #b8924a"}
+      - {box: [], at: [9mm, 9mm], width: "{{ sheet[0] - 18 }}mm", height: "{{ sheet[1] - 18 }}mm", border: "5 #1d3f6e"}
+      - box: []
+        at: [12.5mm, 12.5mm]
+        width: "{{ sheet[0] - 25 }}mm"
+        height: "{{ sheet[1] - 25 }}mm"
+        border: "1 #b8924a"
 
   # Each box has a fixed height. Long text shrinks to fit it, and the certificate stays on one page.
   - height: 24mm
@@ -77,6 +82,8 @@ body:
               - {rule: "0.6 #9aa5b1", above: 3, below: 3}
               - {text: "{{ signerTitle | default(labels.signature) }}", style: caption}
           - {space: 0, if: date and not signed}
+
+  - pdf: "{{ append | default }}"
 
 # The first language is used for any that is not here. The data's `labels` replace these one by one.
 labels:

@@ -7,14 +7,14 @@
 #           buyerReference, orderReference, paymentTerms, notes, bank {iban, bic, name, holder};
 #           a party's postcode, city, region, country, taxId, registrationId, contact, email, phone;
 #           a line's unit, per, discount, charge, taxRate, taxCategory;
-#           logo, letterhead, language, direction, labels
+#           logo, letterhead, paper, append, language, direction, labels
 title: "{{ heading }} {{ number }}"
 author: "{{ seller.name }}"
 language: "{{ language | default }}"
 direction: "{{ direction | default }}"
 
 page:
-  size: A4
+  size: "{{ paper | default }}"
   margin: [16mm, 20mm, 22mm, 20mm]
   footer_margin: 11mm
   letterhead: "{{ letterhead | default }}"
@@ -228,6 +228,8 @@ body:
     box:
       - {text: "{{ labels.notes }}", heading: 2, bold: true, below: 2, keep_with_next: true}
       - text: "{{ notes }}"
+
+  - pdf: "{{ append | default }}"
 
 footer:
   - {rule: "0.5 #dde2e8", below: 5, if: not letterhead}

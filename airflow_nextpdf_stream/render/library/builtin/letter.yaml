@@ -2,14 +2,14 @@
 #
 # Data:     date, sender {name, address}, recipient {name, address}, body (a text, or a list of paragraphs)
 # Optional: subject, reference, greeting, closing, signer, signerTitle, signature (an image),
-#           sender.email, sender.phone, logo, letterhead, language, direction, labels
+#           sender.email, sender.phone, logo, letterhead, paper, append, language, direction, labels
 title: "{{ subject | default(recipient.name) }}"
 author: "{{ sender.name | required }}"
 language: "{{ language | default }}"
 direction: "{{ direction | default }}"
 
 page:
-  size: A4
+  size: "{{ paper | default }}"
   margin: [20mm, 20mm, 24mm, 25mm]
   footer_margin: 11mm
   letterhead: "{{ letterhead | default }}"
@@ -25,7 +25,7 @@ body:
   # A letterhead has the sender on it already.
   - if: not letterhead
     at: [25mm, 16mm]
-    width: 165mm
+    width: "{{ 170.9 if paper | default | lower == 'letter' else 165 }}mm"
     height: 28mm
     box:
       - columns:
@@ -74,6 +74,8 @@ body:
       - {space: 10mm, if: not signature}
       - {text: "{{ signer | default(sender.name) }}", bold: true}
       - {text: "{{ signerTitle | default }}", style: muted}
+
+  - pdf: "{{ append | default }}"
 
 footer:
   - style: muted

@@ -4,14 +4,14 @@
 #           entries [{date, description, amount}]; an amount adds to the balance, or lowers it if negative
 # Optional: openingBalance, account, periodStart, periodEnd, dueDate, an entry's reference, notes,
 #           closingBalance and an entry's balance (which are held against ours),
-#           logo, letterhead, language, direction, labels
+#           logo, letterhead, paper, append, language, direction, labels
 title: "{{ labels.statement }} {{ date | date }}"
 author: "{{ issuer.name | required }}"
 language: "{{ language | default }}"
 direction: "{{ direction | default }}"
 
 page:
-  size: A4
+  size: "{{ paper | default }}"
   margin: [18mm, 20mm, 24mm, 20mm]
   footer_margin: 11mm
   letterhead: "{{ letterhead | default }}"
@@ -118,6 +118,8 @@ body:
   - if: notes is given
     above: 8mm
     text: "{{ notes }}"
+
+  - pdf: "{{ append | default }}"
 
 footer:
   - {rule: "0.5 #dde2e8", below: 5, if: not letterhead}

@@ -9,7 +9,7 @@ from reportlab.pdfgen.canvas import Canvas
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.manifest import Attachment
 from tests.benchmarks.workloads import TEMPLATES
-from tests.support.documents import SAMPLES, e_invoice
+from tests.support.documents import LOGO, SAMPLES, e_invoice
 from tests.support.rendering import render, write
 from tests.support.validators import invoice_faults, verapdf, xml_in
 
@@ -28,7 +28,11 @@ OWN = {
           - table:
               columns: [{}, {}, {if: "false"}]
               head: [{cells: [{text: Head, link: "https://example.com"}, B, C]}]
-              rows: [{for: n in range(60), cells: [{box: [{text: a}, {image: logo.png, alt: ""}], span: 3}]}, {cells: ["", b, c]}]
+              rows:
+                - {for: n in range(60), cells: [{box: [{text: a}, {image: logo.png, alt: ""}], span: 3}]}
+                - cells: ["", b, c]
+          - {chart: line, values: "[1, 2]"}
+          - {image: logo.svg, alt: Logo}
     """,
 }
 
@@ -37,7 +41,7 @@ OWN = {
 def folder(tmp_path):
     for name in ("logo.png", "logo.jpg"):
         shutil.copy(TEMPLATES / name, tmp_path)
-    write(tmp_path, OWN | {"head.yaml": "body: [{text: Example Works}]"})
+    write(tmp_path, OWN | {"logo.svg": LOGO, "head.yaml": "body: [{text: Example Works}]"})
     return write(tmp_path, {"head.pdf": render(tmp_path, "head.yaml")})
 
 

@@ -150,7 +150,7 @@ def test_bytes_depend_on_the_job_alone(tmp_path):
 @pytest.mark.parametrize(
     ("pdf", "text", "message"),
     [
-        (PLAIN, "🦩", "no font has '🦩'"),
+        (PLAIN, "𓀀", "no font has '𓀀'"),
         (PLAIN, " \u200b", "nothing to see"),
         (document(encrypt="pw"), "DRAFT", "encrypted"),
         (b"%PDF-1.7\n%%EOF", "DRAFT", "cannot be read"),

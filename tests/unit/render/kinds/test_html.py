@@ -47,8 +47,8 @@ def test_inline_html_is_not_a_template(tmp_path):
         ("\n{{ customer.name }}", r"a\.html, line 2: .*customer\.name"),
         ("\n\n{% if %}", r"a\.html line 3: Expected an expression"),
         ("{% include '../secret.css' %}", "outside the templates folder"),
-        ("{{ note }}", r"a\.html: no font has '🦩' \(U\+1F9A9\) in note; add one with --font"),
-        ("<svg width=99 height=99><text y=20>{{ note }}</text></svg>", "no font has '🦩'"),
+        ("{{ note }}", r"a\.html: no font has '𓀀' \(U\+13000\) in note; add one with --font"),
+        ("<svg width=99 height=99><text y=20>{{ note }}</text></svg>", "no font has '𓀀'"),
         ("<img src=gone.png>", "no file 'gone.png'"),
         ("<link rel=stylesheet href=gone.css>", "no file 'gone.css'"),
         ("<img src=text.png>", "Failed to load image at 'text.png'"),
@@ -63,7 +63,7 @@ def test_what_cannot_be_drawn_fails_every_time(tmp_path, markup, message):
     one = renderer(write(tmp_path, {"a.html": markup, "text.png": "no picture", "cut.jpg": picture("JPEG")[:-300]}))
     for _ in range(2):
         with pytest.raises(RenderError, match=message):
-            one.render(job("a", data={"note": "a 🦩"}))
+            one.render(job("a", data={"note": "a 𓀀"}))
 
 
 def test_a_loss_is_noticed_with_the_log_turned_down(tmp_path, caplog):

@@ -14,7 +14,7 @@ PACKAGE = {
     "packages/preview/greet/1.0.0/typst.toml": '[package]\nname="greet"\nversion="1.0.0"\nentrypoint="lib.typ"',
     "packages/preview/greet/1.0.0/lib.typ": "#let hello = [Hello]",
 }
-SVG = '<svg xmlns="http://www.w3.org/2000/svg"><text y="20" font-family="Noto Sans">a🦩</text></svg>'
+SVG = '<svg xmlns="http://www.w3.org/2000/svg"><text y="20" font-family="Noto Sans">a𓀀</text></svg>'
 # More glyphs of one font than a byte can number.
 HANGUL = "".join(map(chr, range(0xAC00, 0xAC00 + 256)))
 
@@ -40,10 +40,10 @@ def test_data_is_text(tmp_path):
     ("source", "message"),
     [
         ("#data.name", r'a\.typ line 2: dictionary does not contain key "name"'),
-        ("#data.note", r"a\.typ line 2: no font has '🦩' \(U\+1F9A9\) in note; add one with --font"),
-        (f"{HANGUL[:200]}\\u{{1F9A9}}", "no font has '🦩'"),
-        ('#pdf.attach("a.typ")\n#data.note', r"line 3: no font has '🦩'"),
-        ('#image("a.svg")', "no font has '🦩'"),
+        ("#data.note", r"a\.typ line 2: no font has '𓀀' \(U\+13000\) in note; add one with --font"),
+        (f"{HANGUL[:200]}\\u{{13000}}", "no font has '𓀀'"),
+        ('#pdf.attach("a.typ")\n#data.note', r"line 3: no font has '𓀀'"),
+        ('#image("a.svg")', "no font has '𓀀'"),
         ("a\\u{10FFFD}b", r"U\+10FFFD"),
         ("த", "no font has 'த'"),
         ('#image("gone.png")', r"a\.typ line 2: file not found \(searched at gone\.png\)"),
@@ -58,7 +58,7 @@ def test_what_cannot_be_drawn_fails_every_time(tmp_path, source, message):
     one = renderer(write(tmp_path, {"a.typ": DATA + source, "a.svg": SVG}))
     for _ in range(2):
         with pytest.raises(RenderError, match=message):
-            one.render(job("a", data={"note": "a 🦩"}))
+            one.render(job("a", data={"note": "a 𓀀"}))
 
 
 def test_glyph_numbers_that_look_like_a_missing_glyph_do_not_fail(tmp_path):

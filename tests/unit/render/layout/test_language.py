@@ -137,8 +137,8 @@ def test_the_manuals_templates_render(tmp_path, source):
 
 
 def test_the_manuals_filter_examples_are_true():
-    examples = re.findall(r"\| `([^`]*\\\|[^`]*)` \| ([^|`]+) \|\n", MANUAL.partition("Three more")[0])
-    assert len(examples) == 11
+    examples = re.findall(r"\| `([^`]*\\\|[^`]*)` \| ([^|`]+) \|\n", MANUAL.partition("These do the sums")[0])
+    assert len(examples) == 10
     for expression, printed in examples:
         template = expressions.environment().from_string("{{ " + expression.replace("\\|", "|") + " }}")
         assert expressions.render(template, job("t", locale="en-US")) == printed

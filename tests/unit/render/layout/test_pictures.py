@@ -103,7 +103,7 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
 
 
 @pytest.mark.parametrize(
-    "content", [b"<svg/>", b"", saved(quarters(), "JPEG")[:-60], saved(quarters(), "PNG")[:-60]], ids=range(4)
+    "content", [b"text", b"", saved(quarters(), "JPEG")[:-60], saved(quarters(), "PNG")[:-60]], ids=range(4)
 )
 def test_a_damaged_image_is_refused(tmp_path, content):
     with pytest.raises(RenderError, match="line 2: 'logo' is damaged"):

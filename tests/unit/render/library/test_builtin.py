@@ -116,7 +116,7 @@ def test_a_german_invoice():
         ((1, "abc", {}), {}, r"'abc' is not a number in lines\[0\].price"),
         ((1, 1, {}), {"taxRate": 19}, "the tax rate '19' is not a fraction in taxRate"),
         ((1, 1, {}), {"bank": {"iban": "DE89370400440532013001"}}, "not a valid IBAN in bank.iban"),
-        ((1, 1, {"description": "😀"}), {}, r"no font has '😀' \(U\+1F600\) in lines\[0\].description"),
+        ((1, 1, {"description": "𓀀"}), {}, r"no font has '𓀀' \(U\+13000\) in lines\[0\].description"),
         ((1, 1, {}), {"lines": "text"}, "lines must be a list of objects"),
     ],
 )

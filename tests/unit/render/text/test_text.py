@@ -65,12 +65,12 @@ def test_invisible_characters_draw_nothing(narrow):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Thanks 😀", r"t.yaml, line 2: no font has '😀' \(U\+1F600\) in customer.name; add one with --font"),
+        ("Thanks 𓀀", r"t.yaml, line 2: no font has '𓀀' \(U\+13000\) in customer.name; add one with --font"),
         ("a\0b", r"control character U\+0000 cannot be drawn in customer.name"),
         ("a\ud800", r"U\+D800"),
         ("a" + "\u0301\u0323" * 10**5, "more than 32 marks in customer.name"),
     ],
-    ids=["emoji", "NUL", "surrogate", "marks"],
+    ids=["hieroglyph", "NUL", "surrogate", "marks"],
 )
 def test_what_cannot_be_drawn_names_the_character_and_the_field(narrow, text, message):
     with pytest.raises(RenderError, match=message):

@@ -1,0 +1,136 @@
+"""The commands for working on a template: ``preview``, ``copy-template`` and ``fields``."""
+
+import glob
+import sys
+import time
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from airflow_nextpdf_stream import assembly
+from airflow_nextpdf_stream.cli.console import (
+    Exit,
+    Json,
+    complain,
+    say,
+    say_json,
+)
+from airflow_nextpdf_stream.cli.options import with_settings
+from airflow_nextpdf_stream.cli.running import Source, settings_from
+from airflow_nextpdf_stream.clouds import sdk_client
+from airflow_nextpdf_stream.core.errors import NextPdfStreamError, RenderManifestError, SettingsError, SigningError
+from airflow_nextpdf_stream.core.manifest import InvalidRecord
+from airflow_nextpdf_stream.core.ports import RenderRequest
+from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_POLL_SECONDS = 0.3
+_MOST_WATCHED = 5000
+
+
+@with_settings(lambda setting: setting.in_preview)
+def preview(
+    source: Source,
+    file: Annotated[Path, Option("-o", "--out", metavar="FILE", help="A .pdf, or a .png of one page.")],
+    row: Annotated[int, Option(metavar="N", min=1, help="Which record, counted from 1.")] = 1,
+    page: Annotated[int, Option(metavar="N", min=1, help="Which page, for a .png.")] = 1,
+    watch: Annotated[bool, Option("--watch", help="Draw again when the template or the data changes.")] = False,
+    **values: Any,
+) -> None:
+    """Render one record to a file. Nothing is published or recorded."""
+    if file.suffix.lower() not in (".pdf", ".png"):
+        raise SettingsError(f"{file} is neither a .pdf nor a .png; rename it")
+    if not watch:
+        _draw(source, file, row, page, values)
+        return
+    seen = None
+    with suppress(KeyboardInterrupt):
+        while True:
+            if seen != (seen := _versions(source, values, file)):
+                try:
+                    with suppress(typer.Exit):
+                        _draw(source, file, row, page, values)
+                except NextPdfStreamError as error:
+                    complain(f"error: {error}")
+                sys.stdout.flush()
+            time.sleep(_POLL_SECONDS)
+
+
+def _versions(source: str, values: dict[str, Any], drawn: Path) -> dict[str, int]:
+    """When each file that may bear on the picture was last written."""
+    files = [*glob.glob(source, recursive=True), source, values["query"], values["data"]]
+    if values["templates"]:
+        files += islice(glob.iglob(f"{glob.escape(values['templates'])}/**", recursive=True), _MOST_WATCHED)
+    versions = {}
+    for name in filter(None, files):
+        with suppress(OSError):
+            if not (path := Path(name)).is_dir() and path.resolve() != drawn.resolve():
+                versions[name] = path.stat().st_mtime_ns
+    return versions
+
+
+def _draw(source: str, file: Path, row: int, page: int, values: dict[str, Any]) -> None:
+    output = values["output"] or (values["template"] and file.name)
+    settings = settings_from(values, run_id="preview", output=output, workers=1)
+    config = settings.config
+    with assembly.open_source(source, settings, sdk_client) as records:
+        record = next(islice(records, row - 1, None), None)
+    if record is None:
+        raise SettingsError(f"{source} has no record {row}; choose an earlier one with --row")
+    if isinstance(record.content, InvalidRecord):
+        complain(f"{RenderManifestError.spec_code} {record.where}: {record.content.reason}")
+        raise typer.Exit(Exit.DIFFERENCES)
+    manifest = config.completed(record.content)
+    with assembly.start_engine(settings) as engine:
+        [result] = engine.render_batch(
+            [RenderRequest(row, manifest, config.watermark, record.from_spreadsheet, True, record.notes)]
+        )
+    if result.outage:
+        raise SigningError(result.outage)
+    if result.error_code:
+        complain(f"{result.error_code} {record.where}: {result.error_message}")
+        raise typer.Exit(Exit.DIFFERENCES)
+    content = result.pdf
+    if file.suffix.lower() == ".png":
+        from airflow_nextpdf_stream.cli.snapshot import to_png
+
+        content = to_png(content, page, manifest.password)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+    except OSError as error:
+        raise SettingsError(f"cannot write {file}: {error.strerror}") from None
+    say(file)
+
+
+def copy_template(
+    name: Annotated[str, Argument(help="invoice, bill, statement, letter or certificate.")],
+    folder: Annotated[Path, Argument(help="Your templates folder.")] = Path("templates"),
+) -> None:
+    """Copy a built-in template, as a starting point for your own."""
+    say(TemplateCatalog(RenderSettings()).copy_builtin(name, folder))
+
+
+def fields(form: Annotated[Path, Argument(metavar="FORM.pdf")], as_json: Json = False) -> None:
+    """List the fields of a PDF form, which are the names that its data takes."""
+    from airflow_nextpdf_stream.render.pdf.fields import read_form
+
+    for field in read_form(form.read_bytes(), str(form)).fields:
+        page, options = field.widgets[0].page + 1, list(field.options)
+        if as_json:
+            say_json(
+                {
+                    "name": field.name,
+                    "type": field.kind,
+                    "page": page,
+                    "required": field.is_required,
+                    "options": options,
+                }
+            )
+        else:
+            about = f"{field.kind}, page {page}{', required' * field.is_required}"
+            say(f"{field.name}: {about} {' | '.join(options)}".rstrip())

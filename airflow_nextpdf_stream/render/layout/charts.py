@@ -1,0 +1,205 @@
+"""Bar and line charts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import cycle, groupby
+from typing import Any, NamedTuple
+
+from babel.numbers import format_decimal
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.billing.vocabulary import is_filled
+from airflow_nextpdf_stream.render.data.amounts import to_number
+from airflow_nextpdf_stream.render.data.conventions import conventions
+from airflow_nextpdf_stream.render.data.fields import Absent
+from airflow_nextpdf_stream.render.data.locales import cldr
+from airflow_nextpdf_stream.render.data.printing import to_text
+from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance
+from airflow_nextpdf_stream.render.layout.graphics import Graphic
+from airflow_nextpdf_stream.render.layout.pieces import Piece
+from airflow_nextpdf_stream.render.text.frames import Frame
+from airflow_nextpdf_stream.render.text.styles import Style
+
+MOST_VALUES = 5000
+_COLOURS = (b".114 .247 .431 rg ", b".878 .58 .173 rg ", b".247 .6 .557 rg ", b".69 .282 .365 rg ", b".6 g ")
+_HEIGHT = 11339  # 40 mm
+_WIDE = 1 << 24
+_GAP = 400
+
+Series = list[Decimal | None]
+
+
+class _Plot(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+    low: Decimal
+    high: Decimal
+
+    def y(self, value: Decimal | int) -> int:
+        return -self.top - round((self.high - value) * self.height / (self.high - self.low))
+
+
+class _Lettering:
+    def __init__(self, style: Style, draft: Draft) -> None:
+        self._frame, self._context = Frame(style, 0, _WIDE, False, b""), draft.context
+
+    def width(self, text: str) -> int:
+        return max((_WIDE - line[0] for line in self._frame.lines(text, self._context)), default=0)
+
+    def at(self, text: str, left: int, top: int) -> bytes:
+        lines = [(left, *line[1:]) for line in self._frame.lines(text, self._context)]
+        return b"q 1 0 0 1 0 %d cm %bQ\n" % (-top, self._frame.draw(lines))
+
+
+@dataclass(kw_only=True, eq=False)
+class Chart(Graphic):
+    """Its values are the numbers, their labels, the names of the series, and its text for screen readers."""
+
+    kind: str
+    stacked: bool
+    style: Style
+    colours: Sequence[bytes]
+
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+        series = _series(values[1])
+        if not (count := max(map(len, series))):
+            return []
+        labels, names = ([" ".join(to_text(it).split()) for it in _items(given)] for given in values[2:4])
+        if (labels and len(labels) != count) or (names and len(names) != len(series)):
+            raise RenderError("a chart needs one of `labels` for each value, and one of `names` for each series")
+        spans = _spans(series, count, self.stacked)
+        ticks, letters = (
+            _ticks([end for row in spans for span in row if span for end in span]),
+            _Lettering(self.style, draft),
+        )
+        marks, leading, height = [_printed(tick) for tick in ticks], self.style.leading, self.height or _HEIGHT
+        margin, above = max(map(letters.width, marks)) + _GAP, leading // 2 + (leading + _GAP) * bool(names)
+        below = leading + _GAP // 2 if labels else leading // 2
+        plot = _Plot(left + margin, above, width - margin, height - above - below, ticks[0], ticks[-1])
+        if min(plot.width, plot.height) < leading:
+            raise RenderError("this chart has no room beside its labels; make it larger")
+        colours = [colour for colour, _ in zip(cycle(self.colours or _COLOURS), series)]
+        drawn = [b".87 g "]
+        for tick, mark in zip(ticks, marks, strict=True):
+            drawn.append(b"%d %d %d 50 re f\n" % (plot.left, plot.y(tick) - 25, plot.width))
+            drawn.append(letters.at(mark, plot.left - _GAP - letters.width(mark), -plot.y(tick) - leading // 2))
+        drawn += (self._bars if self.kind == "bar" else _lines)(spans, colours, plot)
+        drawn.append(b".4 g %d %d %d 60 re f\n" % (plot.left, plot.y(0) - 30, plot.width))
+        drawn += _labels(labels, letters, plot, left, height - leading)
+        drawn += _legend(names, colours, letters, plot, self.style)
+        alt = _described(series, labels, names) if draft.file.tags and values[4] is None else values[4]
+        return self._figure(Piece(height, b"q %bQ\n" % b"".join(drawn), self.line), alt, draft)
+
+    def _bars(self, spans: list[list[Any]], colours: list[bytes], plot: _Plot) -> Iterator[bytes]:
+        slot = plot.width / len(spans[0])
+        abreast = 1 if self.stacked else len(spans)
+        bar = min(slot * 0.72 / abreast, 4000)
+        for number, (row, colour) in enumerate(zip(spans, colours, strict=True)):
+            yield colour
+            for index, span in enumerate(row):
+                if span and span[0] != span[1]:
+                    edge = plot.left + slot * (index + 0.5) + bar * (number % abreast - abreast / 2)
+                    yield b"%d %d %d %d re f\n" % (
+                        edge,
+                        plot.y(span[0]),
+                        max(bar, 1),
+                        plot.y(span[1]) - plot.y(span[0]),
+                    )
+
+
+def _lines(spans: list[list[Any]], colours: list[bytes], plot: _Plot) -> Iterator[bytes]:
+    """A missing value is a gap. Each point is a dot too, or one between two gaps would not show."""
+    slot = plot.width / len(spans[0])
+    for row, colour in zip(spans, colours, strict=True):
+        yield b"1 J 1 j %b" % colour.upper()
+        for is_known, run in groupby(enumerate(row), lambda pair: bool(pair[1])):
+            points = [b"%d %d" % (plot.left + slot * (at + 0.5), plot.y(span[1])) for at, span in run if is_known]
+            if points:
+                yield b"130 w %b m %b l S\n" % (points[0], b" l ".join(points))
+            if points and (slot > 800 or len(points) == 1):
+                yield b"340 w %b S\n" % b" ".join(b"%b m %b l" % (point, point) for point in points)
+
+
+def _labels(labels: list[str], letters: _Lettering, plot: _Plot, left: int, top: int) -> Iterator[bytes]:
+    """Every one, or every second or third if they would touch."""
+    widths, slot = list(map(letters.width, labels)), plot.width / max(len(labels), 1)
+    if max(widths, default=0) > plot.width:
+        raise RenderError("a label is wider than its chart; shorten it")
+    free = left
+    for index in range(0, len(labels), math.ceil((max(widths, default=0) + _GAP) / slot)):
+        edge = min(
+            max(round(plot.left + slot * (index + 0.5) - widths[index] / 2), left),
+            plot.left + plot.width - widths[index],
+        )
+        if edge >= free:
+            yield letters.at(labels[index], edge, top)
+            free = edge + widths[index]
+
+
+def _legend(names: list[str], colours: list[bytes], letters: _Lettering, plot: _Plot, style: Style) -> Iterator[bytes]:
+    edge, side = plot.left, style.size * 3 // 4
+    for name, colour in zip(names, colours, strict=False):
+        yield b"%b%d %d %d %d re f\n" % (colour, edge, -(style.leading + side) // 2, side, side)
+        yield letters.at(name, edge + side + _GAP, 0)
+        edge += side + letters.width(name) + 4 * _GAP
+        if edge - 3 * _GAP > plot.left + plot.width:
+            raise RenderError("the `names` are too long for one line of this chart; shorten them")
+
+
+def _items(value: Any) -> Sequence[Any]:
+    if isinstance(value, Absent):
+        value.fail()
+    if value is not None and not isinstance(value, list | tuple | range):
+        raise RenderError("a chart's `values`, `labels` and `names` are lists")
+    return value or ()
+
+
+def _series(given: Any) -> list[Series]:
+    items = _items(given)
+    rows = list(map(_items, items)) if any(isinstance(item, list | tuple) for item in items) else [items]
+    if len(rows) * max(map(len, rows)) > MOST_VALUES:
+        raise RenderError(f"a chart has at most {MOST_VALUES:,} values; sum them up by a longer period")
+    return [
+        [None if isinstance(it, Absent) or not is_filled(it) else Decimal(to_number(it)) for it in row] for row in rows
+    ]
+
+
+def _spans(series: list[Series], count: int, stacked: bool) -> list[list[Any]]:
+    """From where to where each value reaches. Stacks grow from zero in both directions."""
+    reached: dict[tuple[int, bool], Decimal] = {}
+    spans: list[list[Any]] = [[None] * count for _ in series]
+    for row, values in zip(spans, series, strict=True):
+        for index, value in enumerate(values):
+            if value is not None:
+                start = reached.get((index, value < 0), 0) if stacked else 0
+                reached[index, value < 0] = start + value
+                row[index] = start, start + value
+    return spans
+
+
+def _ticks(values: list[Decimal]) -> list[Decimal]:
+    """A few round numbers, with zero among them, that reach past all values."""
+    low, high = min([Decimal(0), *values]), max([Decimal(0), *values])
+    if low == high:
+        return [Decimal(0), Decimal(1)]
+    rough = (high - low) / 4
+    step = next(step for digit in (1, 2, 5, 10) if (step := Decimal(digit).scaleb(rough.adjusted())) >= rough)
+    return [step * index for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _printed(number: Decimal) -> str:
+    return format_decimal(number, locale=cldr(conventions().locale), decimal_quantization=False)
+
+
+def _described(series: list[Series], labels: list[str], names: list[str]) -> str:
+    rows = (
+        ", ".join(
+            f"{labels[at] if labels else ''} {_printed(it)}".strip() for at, it in enumerate(row) if it is not None
+        )
+        for row in series
+    )
+    return "; ".join(f"{names[at]}: {row}" if names else row for at, row in enumerate(rows))

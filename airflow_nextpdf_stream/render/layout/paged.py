@@ -1,0 +1,36 @@
+"""Blocks that take a place of their own among the pages."""
+
+from dataclasses import dataclass
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.layout.blocks import Block, Box, Draft, Instance
+from airflow_nextpdf_stream.render.layout.pieces import Flow, PageBreak, Piece, Sheet, Slip, fill
+
+
+@dataclass(kw_only=True, eq=False)
+class PinnedBox(Box):
+    """In the flow it only keeps its room free."""
+
+    bleed: bool
+
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+        content = fill(Flow(super().lay(values, *((0, draft.file.width) if self.bleed else (left, width)), draft)))
+        if not content.height:
+            return []
+        return [Piece(content.height, b"", self.line, [Slip(content, self.bleed)]), PageBreak(0)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Pdf(Block):
+    def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+        pieces: list[Piece] = []
+        tags = draft.file.tags
+        for source in filter(str.strip, values[1].splitlines()):
+            for page in draft.pictures.pages(source):
+                if page.at:
+                    raise RenderError(f"{source[:60]!r} is not a PDF; for a picture, use the block `image`")
+                size = round(page.width * 100), round(page.height * 100)
+                operators = draft.file.draw_picture(page, 0, -size[1], *size)
+                sheet = Sheet(tags.mark(tags.element(b"P"), operators) if tags else operators, size)
+                pieces += [PageBreak(0), Piece(0, b"", self.line, [sheet])]
+        return pieces and [*pieces, PageBreak(0)]

@@ -1,0 +1,104 @@
+"""A template's file, and those that it includes.
+
+The lines of all are numbered as if each file followed the one before, so one number says where a fault is.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.render.layout import language
+from airflow_nextpdf_stream.render.layout.grammar import Entry, Snippet
+from airflow_nextpdf_stream.render.layout.pieces import LayoutError
+from airflow_nextpdf_stream.render.library.assets import resolve_asset
+from airflow_nextpdf_stream.render.library.catalog import BUILTIN
+from airflow_nextpdf_stream.render.settings import RenderSettings
+
+_MOST_PARTS = 200
+
+
+def text_of(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeError:
+        raise RenderError(f"{path.name} is not text in UTF-8; save it in that encoding") from None
+
+
+class Parts:
+    def __init__(self, path: Path, settings: RenderSettings) -> None:
+        self.name, self._settings = path.name, settings
+        self._open = [path.resolve()]
+        self._starts: list[tuple[int, str]] = []
+        self._lines = 0
+
+    def whole(self, text: str) -> Entry:
+        """The template, with the keys that it takes from others."""
+        self._starts.append((self._lines, self._open[-1].name if self._starts else self.name))
+        before, self._lines = self._lines, self._lines + text.count("\n") + 1
+        own = _parsed("\n" * before + text, before + 1)
+        names, merged = own.values.pop("include", []), Entry({}, own.line)
+        for name in names if isinstance(names, list) else [names]:
+            with self.included(name) as part:
+                merged = _merged(merged, part)
+        return _merged(merged, own)
+
+    @contextmanager
+    def included(self, name: Snippet) -> Iterator[Entry]:
+        try:
+            path = self._find(name.text)
+            text = text_of(path)
+        except RenderError as error:
+            raise LayoutError(str(error), name.line) from None
+        if path in self._open or len(self._starts) > _MOST_PARTS:
+            raise LayoutError(f"{name.text!r} includes itself, or there are over {_MOST_PARTS} parts", name.line)
+        self._open.append(path)
+        yield self.whole(text)
+        self._open.pop()
+
+    def place(self, line: int) -> str:
+        start, name = max((start, name) for start, name in self._starts if start < max(line, 1))
+        return f"{name}, line {line - start}"
+
+    def _find(self, name: str) -> Path:
+        """In the templates folder, or else built in. A built-in template, or its namesake, gets the built-in one."""
+        builtin = (BUILTIN / Path(name).name).resolve()
+        is_builtin = builtin.name == name and builtin.is_file()
+        if is_builtin and (self._open[-1].parent == builtin.parent or self._open[-1].name == name):
+            return builtin
+        try:
+            return resolve_asset(name, self._settings)
+        except RenderError:
+            if is_builtin:
+                return builtin
+            raise
+
+
+def _parsed(text: str, first_line: int) -> Entry:
+    try:
+        node = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        advice = "check the indentation, and put quotes around a value that starts with {{ or has ': ' in it"
+        line = error.problem_mark.line + 1 if error.problem_mark else first_line
+        raise LayoutError(f"this is not valid YAML ({error.problem}); {advice}", line) from error
+    except yaml.YAMLError as error:
+        raise LayoutError("the file has a control character; save it as text in UTF-8", first_line) from error
+    if node is None:
+        raise LayoutError("the template is empty; it needs a `body`", first_line)
+    return language.read(node)
+
+
+def _merged(base: Entry, own: Entry) -> Entry:
+    values = base.values | own.values
+    for key in base.values.keys() & own.values.keys():
+        values[key] = _merged_value(base[key], own[key])
+    return Entry(values, own.line)
+
+
+def _merged_value(base: Any, own: Any) -> Any:
+    if isinstance(own, dict):
+        return _merged(Entry(base, 0), Entry(own, 0)).values
+    return _merged(base, own) if isinstance(own, Entry) else own

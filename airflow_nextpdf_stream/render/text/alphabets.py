@@ -1,0 +1,158 @@
+"""Plain text, in which a character is one glyph wherever it stands, but for kerning and ligatures.
+
+Common characters have the same codes in every document, and each word is set once a process. So a line is encoded and
+measured without a loop in Python.
+"""
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+from airflow_nextpdf_stream.render.pdf.type1 import CODES
+from airflow_nextpdf_stream.render.text.faces import STEP, Cluster, Face, Glyph
+
+_COMMON = (
+    CODES[: CODES.index(127)].decode() + "()\\\u00a0\u202f€£¥₹₽₺₴₫–—‘’“”„«»•·×°§" + "äöüßéèêàâçáíóúñãõôåøæłčšžÄÖÜÉ"
+)
+# Latin, Greek, Cyrillic, punctuation and symbols, in which one character is one glyph wherever it stands.
+_PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
+_NOT_ENCODED = "\ufffe"
+_LIGATURES = ("ffi", "ffl", "ff", "fi", "fl")
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 64
+
+_Made = TypeVar("_Made")
+
+
+class NotPlainError(Exception):
+    """The text needs shaping or another font."""
+
+
+class _Steps(dict[int, int]):
+    """For ``str.translate``: the advance of each plain character. It is bounded by the size of the plain blocks."""
+
+    def __init__(self, face: Face) -> None:
+        self._face = face
+
+    def __missing__(self, code: int) -> int:
+        character = chr(code)
+        if code > _PLAIN_BLOCKS[-1][1] or not any(first <= code <= last for first, last in _PLAIN_BLOCKS):
+            raise NotPlainError
+        kind = unicodedata.category(character)
+        if kind[0] in "MC" or kind in ("Zl", "Zp") or not self._face.draws(character):
+            raise NotPlainError
+        if (steps := self._face.steps(character)) > 255:
+            raise NotPlainError
+        self[code] = steps
+        return steps
+
+
+class _Memory(dict[str, _Made], Generic[_Made]):
+    """A bounded cache, whose hits run no Python."""
+
+    def __init__(self, make: Callable[[str], _Made]) -> None:
+        self._make = make
+
+    def __missing__(self, text: str) -> _Made:
+        made = self._make(text)
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        if len(text) <= _LONGEST_REMEMBERED and not text[-2:].isdigit():  # A number seldom comes again.
+            self[text] = made
+        return made
+
+
+def is_figure(word: str) -> bool:
+    """Amounts and ids are not kerned, so that their digits line up."""
+    return word[:1].isdigit() or word[-1:].isdigit()
+
+
+def spelled_kerning(distance: int) -> bytes:
+    return b")%d(" % distance
+
+
+class Alphabet:
+    """The common characters that a face has, and the widths of all its plain ones. Each may raise ``NotPlainError``."""
+
+    def __init__(self, face: Face) -> None:
+        self._face, self._steps = face, _Steps(face)
+        characters = [character for character in _COMMON if character == " " or self.measure(character)]
+        self._ligatures = self._find_ligatures() if "f" in characters else {}
+        self._letters = re.compile("|".join([*self._ligatures, "."]), re.DOTALL).findall
+        self.codes: dict[Glyph, int] = dict(zip([*characters, *self._ligatures.values()], CODES, strict=False))
+        self.spellings = {glyph: bytes([code]) for glyph, code in self.codes.items()}
+        table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
+        for code, character in zip(CODES, characters, strict=False):
+            table[code], widths[code] = character, min(face.steps(character), 255)
+        self.encoding = codecs.charmap_build("".join(table))
+        self.widths = bytes(widths)
+        """For ``bytes.translate``: the advance of each code, in steps."""
+        self._kerning = _Memory(self._kern)
+        self.words = _Memory(self._set)
+        """The glyphs of a word, and their advances."""
+        self.spans = _Memory(self._span)
+        """The steps of a word and a space."""
+        self.shown = _Memory(self._show)
+        """The inside of the string that shows a word, if all of it is common."""
+
+    def encode(self, text: str) -> bytes | None:
+        """The codes of ``text``, if all of it is common."""
+        codes = codecs.charmap_encode(text, "ignore", self.encoding)[0]
+        return codes if len(codes) == len(text) and 0 not in codes else None
+
+    def measure(self, text: str) -> bytes | None:
+        """The advance of each character in steps, if the face can draw all of them unshaped."""
+        try:
+            return text.translate(self._steps).encode("latin-1")
+        except NotPlainError:
+            return None
+
+    def _find_ligatures(self) -> dict[str, Cluster]:
+        if self._face.steps("i") == self._face.steps("m"):  # They would spoil the columns of a typewriter's face.
+            return {}
+        found = {text: self._face.shaped(text, ligatures=True) for text in _LIGATURES}
+        return {
+            text: Cluster(text, round(glyphs[0][1] / STEP) * STEP, ((glyphs[0][0], 0, 0),))
+            for text, glyphs in found.items()
+            if len(glyphs) == 1 and glyphs[0][0]
+        }
+
+    def _kern(self, pair: str) -> int:
+        if " " in pair:
+            return 0
+        glyphs, shaper = self._face.shaped(pair, ligatures=False), self._face.shaper
+        closer: int = sum(shaper.get_glyph_h_advance(glyph) - advance for glyph, advance in glyphs)
+        return round(closer / STEP) * STEP if len(glyphs) == 2 else 0
+
+    def _set(self, word: str) -> tuple[tuple[Glyph, ...], tuple[int, ...]]:
+        if is_figure(word.rstrip(" ")):
+            return tuple(word), tuple([ord(steps) * STEP for steps in word.translate(self._steps)])
+        glyphs: list[Glyph] = []
+        advances: list[int] = []
+        word.translate(self._steps)
+        for before, letters in pairwise([" ", *self._letters(word)]):
+            if closer := self._kerning[before[-1] + letters[0]]:
+                glyphs.append(closer)
+                advances.append(-closer)
+            ligature = self._ligatures.get(letters)
+            glyphs.append(ligature or letters)
+            advances.append(ligature.advance if ligature else self._steps[ord(letters)] * STEP)
+        return tuple(glyphs), tuple(advances)
+
+    def _span(self, word: str) -> int:
+        if is_figure(word):
+            return sum(word.translate(self._steps).encode("latin-1")) + self.widths[32]
+        return sum(self.words[word][1]) // STEP + self.widths[32]
+
+    def _show(self, word: str) -> bytes | None:
+        if (codes := self.encode(word)) is None or is_figure(word):
+            return codes
+        return b"".join([spelled_kerning(it) if type(it) is int else self.spellings[it] for it in self.words[word][0]])
+
+
+@lru_cache(maxsize=256)
+def alphabet_of(face: Face) -> Alphabet:
+    return Alphabet(face)
