@@ -1,5 +1,6 @@
 """The ``nextpdf-stream`` command. Each command imports what it needs when it runs, so that all start quickly."""
 
+import gc
 import logging
 import sys
 
@@ -40,6 +41,7 @@ def main() -> None:
     own_log = logging.getLogger("airflow_nextpdf_stream")
     own_log.addHandler(logging.StreamHandler())
     own_log.setLevel(logging.INFO)
+    gc.set_threshold(20_000)  # A run makes many short-lived objects and few cycles.
     try:
         app(prog_name="nextpdf-stream")
     except (NextPdfStreamError, OSError) as error:

@@ -11,6 +11,11 @@ _MOST_CACHED_CHARACTERS = 4096
 
 def folded(name: str) -> str:
     """A name without its letter case and spacing: ``Invoice No``, ``invoice_no`` and ``invoiceNo`` are one name."""
+    return _folded(name) if len(name) < 100 else _folded.__wrapped__(name)
+
+
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 

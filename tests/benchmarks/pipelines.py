@@ -56,7 +56,7 @@ def sealed(bench):
     key = signing.key_file(bench.folder)
     env = {"NEXTPDF_STREAM_SIGNING_PASSWORD": signing.PASSWORD, "KEY_FILE": str(key)}
     options = ["--sign", key, *(word for name in ("factur-x", "a-3a", "ua-1") for word in ("--standard", name))]
-    for name, count in {"short": 3000, "long": 300}.items():
+    for name, count in {"short": 5000, "long": 500}.items():
         jobs = bench.jobs(map(workloads.as_e_invoice, workloads.jobs(name, bench.scaled(count))))
         ours, peer = bench.medians(
             partial(bench.run, jobs, *options, env=env), partial(bench.peer, "sealed", jobs, env=env)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -60,11 +61,17 @@ def money(value: Any, currency: str, exact: bool = False) -> str:
         return ""
     if type(currency) is not str:
         currency = currency_code(currency)
+    write, unit = _cashier(conventions().locale, currency)
+    if type(value) is Decimal and value.same_quantum(unit) and value.adjusted() < 9:  # As the sums give it.
+        return write(value)
     number = to_amount(value, currency)
-    amount = _quantize(number, minor_unit(currency))
-    return _writer(conventions().locale, "money", currency)(
-        EXACT.normalize(number) if exact and amount != number else amount
-    )
+    amount = _quantize(number, unit)
+    return write(EXACT.normalize(number) if exact and amount != number else amount)
+
+
+@lru_cache(maxsize=1024)
+def _cashier(locale: str, currency: str) -> tuple[Callable[[Number], str], Decimal]:
+    return _writer(locale, "money", currency), minor_unit(currency)
 
 
 def number(value: Any, decimals: int | None = None) -> str:

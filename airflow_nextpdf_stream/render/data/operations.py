@@ -108,7 +108,7 @@ def as_json_has_it(value: Any) -> Any:
 def equal(left: Any, right: Any) -> bool:
     """A string equals the number, boolean or date that it spells. But "007" is not "7", since both may be codes."""
     if isinstance(left, str) and isinstance(right, str):
-        if left == right or _CODE(left) or _CODE(right):
+        if left == right or _is_just_text(right) or _is_just_text(left):
             return left == right
         for text, other in ((left, right), (right, left)):
             if (meaning := spelled_boolean(text, surely=True)) is not None:
@@ -126,6 +126,10 @@ def equal(left: Any, right: Any) -> bool:
         return bool(left == right)
     left, right = to_number(left), to_number(right)
     return left == right and (not type(left) is type(right) is Priced or are_one_currency(left.sign, right.sign))
+
+
+def _is_just_text(text: str) -> bool:
+    return bool(_CODE(text)) or (text.isalpha() and spelled_boolean(text) is None)
 
 
 def _digits(text: str) -> str:

@@ -64,7 +64,6 @@ class ProcessPoolRenderEngine(RenderEngine):
         self.concurrency = self.workers + 1
         self.max_batch_bytes = _HELD_BYTES // (self.concurrency + 1)
         self._settings = settings or RenderSettings()
-        self.signs = finish.can_sign(self._settings)
         self._catalog = TemplateCatalog(self._settings)
         self._queue: deque[tuple[PackedRequest, _Batch]] = deque()
         self._changed = threading.Condition()
@@ -77,6 +76,11 @@ class ProcessPoolRenderEngine(RenderEngine):
         ]
         for thread in self._threads:
             thread.start()
+        try:
+            self.signs = finish.can_sign(self._settings)
+        except BaseException:
+            self.close()
+            raise
 
     def render_batch(self, requests: Sequence[RenderRequest]) -> list[RenderResult]:
         batch = _Batch(len(requests), self.max_batch_bytes if len(requests) > 1 else math.inf)

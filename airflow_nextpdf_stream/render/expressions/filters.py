@@ -81,8 +81,6 @@ def install(environment: Environment) -> None:
     filters: dict[str, Any] = {name: _reading(FILTERS[name], read) for name, read in _VALUES.items()} | {
         "abs": lambda value: signed_like(EXACT.abs(number := to_number(value)), number),
         "attr": lambda owner, name: member(owner, name),
-        "d": _default,
-        "default": _default,
         "dictsort": _dictsort,
         "float": _converter(lambda value: Decimal(to_number(value))),
         "format": lambda text, *values, **named: percent_format(to_text(text), named or values),
@@ -105,6 +103,8 @@ def install(environment: Environment) -> None:
     environment.filters.update({name: _explaining(name, function) for name, function in filters.items()})
     # These run for every cell of a table, and explain their own errors.
     environment.filters.update(
+        d=_default,
+        default=_default,
         money=number_formats.money,
         number=number_formats.number,
         percent=number_formats.percent,
@@ -159,7 +159,7 @@ def _is_empty(value: Any) -> bool:
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    return default_value if _is_empty(value) or (is_true(boolean) and not is_true(value)) else value
+    return default_value if _is_empty(value) or (boolean and is_true(boolean) and not is_true(value)) else value
 
 
 def _required(value: Any, name: str = "") -> Any:

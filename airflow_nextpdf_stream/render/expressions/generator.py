@@ -118,7 +118,13 @@ class RuleGenerator(CodeGenerator):
             super().visit_Const(node, frame)
 
     def _getattr(self, node: nodes.Getattr, frame: Frame) -> None:
-        self._call("field", frame, node.node, repr(node.attr), repr(_path(node)))
+        """Nearly always a dict has the very name, and that needs no call."""
+        owner, name = self.temporary_identifier(), repr(node.attr)
+        self.write(f"({owner}[{name}] if type({owner} := ")
+        self.visit(node.node, frame)
+        self.write(f") is dict and {name} in {owner} else ")
+        self._call("field", frame, owner, name, repr(_path(node)))
+        self.write(")")
 
     def _getitem(self, node: nodes.Getitem, frame: Frame) -> None:
         if isinstance(node.arg, nodes.Slice):
@@ -128,6 +134,12 @@ class RuleGenerator(CodeGenerator):
             self._call("member", frame, node.node, node.arg, repr(_path(node)))
 
     def _function_call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        if _is_boolean(node):  # `is_true`, which only for text is more than Python's own test.
+            value = self.temporary_identifier()
+            self.write(f"(environment.is_true({value}) if isinstance({value} := ")
+            self.visit(node.args[0], frame)
+            self.write(f", str) else True if {value} else False)")
+            return
         if isinstance(node.node, nodes.EnvironmentAttribute):
             self._call(node.node.name, frame, *node.args)
             return

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from jinja2.utils import missing
 from markupsafe import Markup
 
 from airflow_nextpdf_stream.core.errors import RenderError
+from airflow_nextpdf_stream.core.names import folded
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.data.amounts import whole
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
@@ -93,8 +95,14 @@ class _Context(Context):
     def resolve_or_missing(self, key: str) -> Any:
         if key in self.vars:
             return self.vars[key]
-        value = field(self.parent, key)
-        return missing if type(value) is Absent and key not in self.parent else value
+        if key in self.parent:
+            return self.parent[key]
+        # Most of the names that a template asks for and the data lacks are optional fields.
+        return field(self.parent, key) if folded(key) in self._names else missing
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(map(folded, self.parent))
 
 
 class _Environment(jinja2.Environment):

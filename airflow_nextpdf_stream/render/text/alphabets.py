@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Generic, TypeVar
 
 from airflow_nextpdf_stream.render.pdf.type1 import CODES
@@ -21,7 +22,7 @@ _COMMON = (
 # Latin, Greek, Cyrillic, punctuation and symbols, in which one character is one glyph wherever it stands.
 _PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
 _NOT_ENCODED = "\ufffe"
-_LIGATURES = ("ffi", "ffl", "ff", "fi", "fl")
+_LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 64
 
 _Made = TypeVar("_Made")
@@ -50,7 +51,7 @@ class _Steps(dict[int, int]):
         return steps
 
 
-class _Memory(dict[str, _Made], Generic[_Made]):
+class Memory(dict[str, _Made], Generic[_Made]):
     """A bounded cache, whose hits run no Python."""
 
     def __init__(self, make: Callable[[str], _Made]) -> None:
@@ -83,6 +84,11 @@ class Alphabet:
         self._ligatures = self._find_ligatures() if "f" in characters else {}
         self._letters = re.compile("|".join([*self._ligatures, "."]), re.DOTALL).findall
         self.codes: dict[Glyph, int] = dict(zip([*characters, *self._ligatures.values()], CODES, strict=False))
+        self.glyphs = list(self.codes)
+        self.families = [
+            bytes(self.codes[glyph] for glyph in family if glyph in self.codes)
+            for family in ([*ascii_lowercase, *self._ligatures.values()], ascii_uppercase, digits + ",.-")
+        ]
         self.spellings = {glyph: bytes([code]) for glyph, code in self.codes.items()}
         table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
         for code, character in zip(CODES, characters, strict=False):
@@ -90,12 +96,12 @@ class Alphabet:
         self.encoding = codecs.charmap_build("".join(table))
         self.widths = bytes(widths)
         """For ``bytes.translate``: the advance of each code, in steps."""
-        self._kerning = _Memory(self._kern)
-        self.words = _Memory(self._set)
+        self._kerning = Memory(self._kern)
+        self.words = Memory(self._set)
         """The glyphs of a word, and their advances."""
-        self.spans = _Memory(self._span)
+        self.spans = Memory(self._span)
         """The steps of a word and a space."""
-        self.shown = _Memory(self._show)
+        self.shown = Memory(self._show)
         """The inside of the string that shows a word, if all of it is common."""
 
     def encode(self, text: str) -> bytes | None:
@@ -113,7 +119,11 @@ class Alphabet:
     def _find_ligatures(self) -> dict[str, Cluster]:
         if self._face.steps("i") == self._face.steps("m"):  # They would spoil the columns of a typewriter's face.
             return {}
-        found = {text: self._face.shaped(text, ligatures=True) for text in _LIGATURES}
+        # The packaged Noto Sans has lost its rules for them, and kept their characters.
+        found = {
+            text: self._face.shaped(character if self._face.font.has(character) else text, ligatures=True)
+            for text, character in _LIGATURES.items()
+        }
         return {
             text: Cluster(text, round(glyphs[0][1] / STEP) * STEP, ((glyphs[0][0], 0, 0),))
             for text, glyphs in found.items()

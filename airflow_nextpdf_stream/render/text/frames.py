@@ -27,6 +27,7 @@ _BREAKS = re.compile("\r\n|[\n\v\f\r\x85\u2028\u2029]")
 _SPACING = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # One number with a sign or a currency. Broken over two lines it would read as two.
 _AMOUNT = re.compile(r"[^\d \n]{0,8} ?\d[\d.,'’\u00a0\u202f]{0,50} ?[^\d \n]{0,8}").fullmatch
+_REMEMBERED = 48  # Of a frame's first texts: enough for a label in each language, or for the usual quantities.
 _SMALLEST_AMOUNT = 400
 _USUAL_STEPS = 95  # Of a character. Only speed depends on it.
 
@@ -57,9 +58,12 @@ class Frame:
         self._show = SHOW % (style.typeface.names[style.typeface.faces[0]], style.size, b"%b")
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
+        self._recent: dict[str, bytes] = {}
 
     def single(self, text: str) -> bytes | None:
         """The operators for a short line of common characters, else None. Most cells are one, so it calls only C."""
+        if drawn := self._recent.get(text):
+            return drawn
         if (length := len(text)) <= self._longest:
             codes, _ = charmap_encode(text, "ignore", self._encoding)
             if len(codes) == length and codes[-1] != 32 and 0 not in codes:
@@ -70,8 +74,10 @@ class Frame:
                     steps = sum(map(self._span, words)) - self._widths[32]
                     codes = b" ".join(map(self._shown, words))  # type: ignore[arg-type]
                 if steps <= self._limit:
-                    return self._single % (self._origin - steps * self._shift, codes)
-        return None
+                    drawn = self._single % (self._origin - steps * self._shift, codes)
+                    if len(self._recent) < _REMEMBERED:
+                        self._recent[text] = drawn
+        return drawn
 
     def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
         lines = self._plain(text, context)

@@ -6,7 +6,7 @@ Glyphs that are not common take the remaining codes as a document meets them.
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, repeat
 
 from airflow_nextpdf_stream.render.pdf.objects import Resource
@@ -87,12 +87,17 @@ class Subsets:
             shown = _shown(self._names[face], operators)
             if not shown and face not in self._numbers:
                 continue
-            glyphs = list(self._numbers.get(face) or alphabet_of(face).codes)
-            if codes := CODES[: len(glyphs)].translate(None, CODES.translate(None, shown)):
-                fonts[self._names[face]] = _embedded(face, codes, map(glyphs.__getitem__, map(CODES.index, codes)))
+            alphabet = alphabet_of(face)
+            glyphs, shown = list(self._numbers.get(face, ())) or alphabet.glyphs, _among(CODES, shown)
+            # With all of a family that it uses much of, most documents have the very fonts of an earlier one.
+            shown += b"".join([it for it in alphabet.families if 4 * len(_among(it, shown)) > len(it)])
+            if codes := _among(CODES[: len(glyphs)], shown):
+                fonts[self._names[face]] = _embedded(face, codes, tuple(glyphs[len(alphabet.glyphs) : len(CODES)]))
             for font, start in enumerate(range(len(CODES), len(glyphs), _PER_FONT), 1):
                 further = glyphs[start : start + _PER_FONT]
-                fonts[self._name(face, font)] = _embedded(face, CODES[1 : len(further) + 1], further)
+                fonts[self._name(face, font)] = embed(
+                    face.name, CODES[1 : len(further) + 1], [encoded(face, it) for it in further]
+                )
         return fonts
 
     def width(self, name: bytes, codes: bytes) -> int:
@@ -114,5 +119,11 @@ def _shown(font: bytes, operators: bytes) -> bytes:
     return b"".join(re.findall(font + rb" \d+ Tf\[([^\t]*)", operators))
 
 
-def _embedded(face: Face, codes: bytes, glyphs: Iterable[Glyph]) -> Resource:
-    return embed(face.name, codes, list(map(encoded, repeat(face), glyphs)))
+def _among(codes: bytes, others: bytes) -> bytes:
+    return codes.translate(None, codes.translate(None, others))
+
+
+@lru_cache(maxsize=256)
+def _embedded(face: Face, codes: bytes, uncommon: tuple[Glyph, ...]) -> Resource:
+    glyphs = dict(zip(CODES, (*alphabet_of(face).glyphs, *uncommon), strict=False))
+    return embed(face.name, codes, list(map(encoded, repeat(face), map(glyphs.__getitem__, codes))))
