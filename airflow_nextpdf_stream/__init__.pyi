@@ -1,5 +1,8 @@
 # The public names. Type checkers read this file, and so does __init__.py, to import each name when it is first used.
 
+from .aftercare.bundling import bundle_documents as bundle_documents
+from .aftercare.erasing import erase_documents as erase_documents
+from .clouds import sdk_client as sdk_client
 from .core.check import CheckReport as CheckReport
 from .core.check import check_documents as check_documents
 from .core.clock import Clock as Clock
@@ -44,8 +47,11 @@ from .hooks.sql import SqlQuery as SqlQuery
 from .hooks.state import StateHook as StateHook
 from .licensing import EntitlementEvaluator as EntitlementEvaluator
 from .licensing import issue_license as issue_license
+from .operators.aftercare import BundleDocumentsOperator as BundleDocumentsOperator
+from .operators.aftercare import EraseDocumentsOperator as EraseDocumentsOperator
 from .operators.check import CheckDocumentsOperator as CheckDocumentsOperator
 from .operators.maintenance import PruneEventsOperator as PruneEventsOperator
+from .operators.maintenance import RemoveConsumerOperator as RemoveConsumerOperator
 from .operators.maintenance import RequeueEventsOperator as RequeueEventsOperator
 from .operators.maintenance import VerifyDocumentsOperator as VerifyDocumentsOperator
 from .operators.parameters import StreamOptions as StreamOptions
@@ -59,6 +65,7 @@ from .relay.delivery import EventRejectedError as EventRejectedError
 from .relay.delivery import SinkDownError as SinkDownError
 from .relay.folder import FilesystemOutboxEmitter as FilesystemOutboxEmitter
 from .relay.loop import Relay as Relay
+from .relay.mail import MailSink as MailSink
 from .relay.pubsub import PubSubSink as PubSubSink
 from .relay.webhook import WebhookSink as WebhookSink
 from .render.engines.in_process import InProcessRenderEngine as InProcessRenderEngine
@@ -66,6 +73,7 @@ from .render.engines.pool import ProcessPoolRenderEngine as ProcessPoolRenderEng
 from .render.finish.watermark import WatermarkApplicator as WatermarkApplicator
 from .render.settings import RenderSettings as RenderSettings
 from .sensors.outbox import OutboxSensor as OutboxSensor
+from .shelves import Shelves as Shelves
 from .sources import RowMapping as RowMapping
 from .sources import SourceOptions as SourceOptions
 from .sources import read_source as read_source

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from airflow_nextpdf_stream.core.check import CheckReport, check_documents
 from airflow_nextpdf_stream.core.clock import SystemClock
@@ -25,6 +25,7 @@ from airflow_nextpdf_stream.render.engines.pool import (
 )
 from airflow_nextpdf_stream.run_settings import RunSettings
 from airflow_nextpdf_stream.sources import BucketReader, read_source
+from airflow_nextpdf_stream.sources.estimate import expected_records
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 
 _Source = str | os.PathLike[str] | Iterable[object]
@@ -56,7 +57,7 @@ def open_stream(
     probe: Callable[[ProcessingSummary], object] | None = None,
 ) -> Iterator[ReadyRun]:
     """A run that is ready to start."""
-    config = settings.config
+    config = replace(settings.config, expected_records=expected_records(source, settings.reading))
     if config.destination is None:
         raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
     _load_template(settings, engine)

@@ -16,7 +16,9 @@ def get_provider_info() -> dict[str, Any]:
         "name": _NAME,
         "description": "Turns a stream of jobs into PDFs, and publishes each exactly once.",
         "versions": [__version__],
-        "operators": _modules("operators.stream", "operators.check", "operators.relay", "operators.maintenance"),
+        "operators": _modules(
+            "operators.stream", "operators.check", "operators.aftercare", "operators.relay", "operators.maintenance"
+        ),
         "sensors": _modules("sensors.outbox"),
         "triggers": _modules("triggers.outbox"),
         "hooks": _modules("hooks.state", "hooks.clouds"),

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from airflow_nextpdf_stream.cli import designing, licenses, maintenance, reports, running
+from airflow_nextpdf_stream.cli import designing, licenses, maintenance, relaying, reports, running
 from airflow_nextpdf_stream.cli.console import Exit, complain
 from airflow_nextpdf_stream.core.errors import NextPdfStreamError, SettingsError
 
@@ -28,8 +28,12 @@ for command in (
     reports.status,
     reports.events,
     reports.dead_letters,
-    maintenance.relay,
-    maintenance.requeue,
+    reports.documents,
+    relaying.relay,
+    relaying.requeue,
+    relaying.consumers,
+    maintenance.bundle,
+    maintenance.erase,
     maintenance.verify,
     maintenance.prune,
 ):

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.core.summary import one_line
+from airflow_nextpdf_stream.shelves import Shelves
+from airflow_nextpdf_stream.sources.json_rows import json_object
 
 if TYPE_CHECKING:
     from airflow_nextpdf_stream.state.sql.store import Ledger
@@ -26,6 +29,8 @@ State = Annotated[
 ]
 RunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Only this run.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+UploadArgs = Annotated[str, typer.Option(metavar="JSON", help="The run's, if its bucket needs a key or a payer.")]
+ConsumerName = Annotated[str | None, typer.Option(metavar="NAME", help="A consumer other than the default one.")]
 
 
 class Exit(IntEnum):
@@ -44,6 +49,10 @@ def say_json(value: object) -> None:
 
 def complain(text: object) -> None:
     print(one_line(str(text)), file=sys.stderr)
+
+
+def shelves(upload_args: str) -> Shelves:
+    return Shelves(sdk_client, json_object(upload_args, "--upload-args"))
 
 
 def open_ledger(location: str, *, create: bool = True) -> "Ledger":

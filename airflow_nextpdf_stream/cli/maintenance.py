@@ -1,9 +1,6 @@
-"""The commands that look after the outbox and the objects: ``relay``, ``requeue``, ``verify`` and ``prune``."""
+"""The commands that look after the objects and the state: ``verify``, ``bundle``, ``erase`` and ``prune``."""
 
-import os
-import threading
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -15,59 +12,25 @@ from airflow_nextpdf_stream.cli.console import (
     Json,
     RunId,
     State,
+    UploadArgs,
     complain,
     existing_state,
     say,
     say_json,
-    stopping_on_signals,
+    shelves,
 )
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.clock import parse_moment
-from airflow_nextpdf_stream.core.errors import StoppedError
 from airflow_nextpdf_stream.sources.json_rows import json_object
+from airflow_nextpdf_stream.sources.rows import pairs
 
-Prefix = Annotated[str, Option(metavar="TEXT", help="Only the runs whose ids start with this.")]
-
-
-def relay(
-    to: Annotated[str, Option("--to", metavar="TARGET", help="A webhook, SQS queue, SNS or Pub/Sub topic, or folder.")],
-    state: State = DEFAULT_STATE,
-    run_id_prefix: Prefix = "",
-    error_messages: Annotated[bool, Option("--error-messages", help="Send them; they can quote job data.")] = False,
-) -> None:
-    """Ship the pending events. A webhook's signing secret comes from NEXTPDF_STREAM_WEBHOOK_SECRET."""
-    from airflow_nextpdf_stream.relay.loop import Relay
-    from airflow_nextpdf_stream.relay.sinks import aws_region, sink_for
-
-    stopping = threading.Event()
-    clients = partial(sdk_client, aws_region=aws_region(to))
-    sink = sink_for(to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=clients)
-    with existing_state(state) as ledger, stopping_on_signals(stopping.set):
-        shipping = Relay(ledger, sink, run_id_prefix=run_id_prefix, include_error_messages=error_messages)
-        try:
-            shipping.drain(stopping.is_set)
-        finally:
-            say(shipping.summary)
-    if shipping.summary.parked:
-        complain("'nextpdf-stream events --parked' shows what the sink rejected, and 'requeue' sends it again.")
-    if stopping.is_set():
-        raise StoppedError("told to stop; the other events are still pending")
-
-
-def requeue(
-    event_ids: Annotated[list[str] | None, Argument(metavar="[EVENT_ID]...", help="Default: all.")] = None,
-    state: State = DEFAULT_STATE,
-    run_id_prefix: Prefix = "",
-) -> None:
-    """Make parked events pending again."""
-    with existing_state(state) as ledger:
-        say(f"requeued={ledger.requeue(event_ids or None, run_id_prefix)}")
+Where = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Only with this metadata. May be repeated.")]
 
 
 def verify(
     run_id: RunId = None,
     repair: Annotated[bool, Option("--repair", help="Reopen the jobs of missing objects.")] = False,
-    upload_args: Annotated[str, Option(metavar="JSON", help="The run's, if reading needs a key or a payer.")] = "{}",
+    upload_args: UploadArgs = "{}",
     state: State = DEFAULT_STATE,
     as_json: Json = False,
 ) -> None:
@@ -85,6 +48,50 @@ def verify(
     (complain if as_json else say)(f"verify: checked={check.checked} differences={found}")
     if found:
         raise typer.Exit(Exit.DIFFERENCES)
+
+
+def bundle(
+    run_id: Annotated[str, Option("--run-id", metavar="ID", help="Whose documents.")],
+    to: Annotated[str, Option("--to", metavar="FILE", help="A .pdf or a .zip; local, s3:// or gs://.")],
+    sort: Annotated[str | None, Option(metavar="NAME", help="Order by this value of the metadata.")] = None,
+    where: Where = None,
+    duplex: Annotated[bool, Option("--duplex", help="Start each document on a new sheet.")] = False,
+    max_pages: Annotated[int | None, Option(metavar="N", min=1, help="Split into files, between documents.")] = None,
+    allow_dead_letters: Annotated[bool, Option("--allow-dead-letters", help="Take an incomplete run.")] = False,
+    upload_args: UploadArgs = "{}",
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Merge a run's documents for printing, or pack them."""
+    from airflow_nextpdf_stream.aftercare.bundling import bundle_documents
+
+    how: dict[str, Any] = {"sort": sort, "where": _where(where), "duplex": duplex, "max_pages": max_pages}
+    with existing_state(state, run_id) as ledger:
+        made = bundle_documents(ledger, shelves(upload_args), run_id, to, allow_dead_letters=allow_dead_letters, **how)
+    for line in (*made.files, f"bundle: documents={made.documents}"):
+        say(line)
+
+
+def erase(
+    uris: Annotated[list[str] | None, Argument(metavar="[URI]...", help="Or paths.")] = None,
+    where: Where = None,
+    yes: Annotated[bool, Option("--yes", help="Do it. Otherwise they are only listed.")] = False,
+    upload_args: UploadArgs = "{}",
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Delete documents and all that the state knows of them. No run publishes them again."""
+    from airflow_nextpdf_stream.aftercare.erasing import erase_documents
+
+    with existing_state(state) as ledger:
+        done = erase_documents(ledger, shelves(upload_args), uris or (), _where(where), yes=yes, found=say)
+    say(f"erased={done.documents}" if yes else f"These {done.documents} would be erased. Add --yes to do so.")
+    for warning in done.warnings:
+        complain(warning)
+    if done.refusals:
+        raise typer.Exit(Exit.DIFFERENCES)
+
+
+def _where(texts: list[str] | None) -> dict[str, str]:
+    return pairs("--where customer=1001", texts or [])
 
 
 def prune(

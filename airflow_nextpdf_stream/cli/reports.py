@@ -1,12 +1,24 @@
-"""The commands that show the ledger: ``status``, ``events`` and ``dead-letters``."""
+"""The commands that show the ledger: ``status``, ``events``, ``documents`` and ``dead-letters``."""
 
+import sys
 from typing import Annotated
 
 import msgspec
 from typer import Option
 
-from airflow_nextpdf_stream.cli.console import DEFAULT_STATE, Json, RunId, State, existing_state, say, say_json
+from airflow_nextpdf_stream.aftercare.listing import as_text, csv_line
+from airflow_nextpdf_stream.cli.console import (
+    DEFAULT_STATE,
+    ConsumerName,
+    Json,
+    RunId,
+    State,
+    existing_state,
+    say,
+    say_json,
+)
 from airflow_nextpdf_stream.core.causes import Causes
+from airflow_nextpdf_stream.core.errors import SettingsError
 
 
 def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
@@ -18,8 +30,9 @@ def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = F
                 continue
             say(
                 f"run {run.run_id}: {'finished' if run.finished else 'unfinished'}, committed={run.committed}"
-                f" open-dead-letters={run.open_dead_letters} pending-events={run.pending_events}"
-                f" parked-events={run.parked_events}"
+                f" documents={run.documents} open-dead-letters={run.open_dead_letters}"
+                f" pending-events={run.pending_events}"
+                f" parked-events={run.parked_events} delivered-events={run.delivered_events}"
             )
             for shard in run.shards:
                 say(
@@ -32,11 +45,15 @@ def events(
     run_id: RunId = None,
     state: State = DEFAULT_STATE,
     parked: Annotated[bool, Option("--parked", help="Only those that a sink has rejected.")] = False,
+    consumer: ConsumerName = None,
     as_json: Json = False,
 ) -> None:
     """List the events, delivered or not, oldest first."""
     with existing_state(state, run_id) as ledger:
-        for event, delivery, reason in ledger.events(run_id, "parked" if parked else None):
+        if consumer and not parked:
+            raise SettingsError("--consumer goes with --parked; 'nextpdf-stream consumers' has its counts")
+        entries = ledger.consumer(consumer, create=False).parked(run_id) if parked else ledger.events(run_id)
+        for event, delivery, reason in entries:
             if as_json:
                 say_json(event)
             else:
@@ -54,3 +71,22 @@ def dead_letters(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Js
                 say_json(letter)
             else:
                 say(f"run {letter.run_id}: {letter.error_code} {letter.error_message}")
+
+
+def documents(
+    run_id: Annotated[str, Option("--run-id", metavar="ID", help="Whose documents.")],
+    state: State = DEFAULT_STATE,
+    as_json: Json = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+) -> None:
+    """List a run's documents at their current revisions, also those that it found there."""
+    with existing_state(state, run_id) as ledger:
+        if as_csv:
+            sys.stdout.write(csv_line(["uri", "sha256", "revision", "jobId", "metadata"]))
+        for each in ledger.documents(run_id):
+            if as_csv:
+                sys.stdout.write(csv_line(msgspec.structs.astuple(each)[:5]))
+            elif as_json:
+                say_json(each)
+            else:
+                say(f"{each.uri}  {each.sha256}  {each.revision}  {each.job_id}  {as_text(each.metadata)}".rstrip())

@@ -24,6 +24,7 @@ from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.causes import SHOWN_CAUSES, Causes
 from airflow_nextpdf_stream.run_settings import RunSettings
+from airflow_nextpdf_stream.sources.estimate import expected_records
 
 Source = Annotated[
     str,
@@ -53,10 +54,10 @@ def run(
         else {"run_id": _default_run_id(source, destination, values["query"]), "take_back_outputs": True}
     )
     settings = settings_from(values, destination=destination, **identity)
-    config = settings.config
+    config, expected = settings.config, expected_records(source, settings.reading)
     with assembly.start_engine(settings) as engine, open_ledger(state) as ledger:
         with (
-            progress_bar() as probe,
+            progress_bar(expected and min(expected, config.limit or expected) // config.shard.total) as probe,
             assembly.open_stream(source, settings, engine, ledger, sdk_client, probe=probe) as stream,
             stopping_on_signals(stream.stop),
         ):

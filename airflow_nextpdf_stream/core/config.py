@@ -136,6 +136,8 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     """Timestamps with an offset are printed in it. Without any, each is printed in its own."""
     take_back_outputs: bool = False
     """A start is a new request, not a retry: ``overwrite`` jobs replace what other runs have published since."""
+    expected_records: int | None = None
+    """About how many the source has, for showing progress."""
     limit: Annotated[
         int | None,
         Setting("Take only the first N documents.", "N", check=at_least_one, in_task="parameter", in_preview=False),

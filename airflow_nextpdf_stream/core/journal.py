@@ -51,7 +51,7 @@ class Journal:
 
     def begin(self) -> None:
         """Fence the earlier writer, then record whatever was published and not recorded."""
-        self._state.begin(self._writer, self._config.origin, self._now())
+        self._state.begin(self._writer, self._config.origin, self._now(), self._config.expected_records)
         self.settle([intent for intent in self._state.intents() if self._concerns(intent)])
 
     def intend(self, intents: Sequence[Outcome]) -> None:

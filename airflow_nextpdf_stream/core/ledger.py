@@ -48,6 +48,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The job's own intent, if storage refused it."""
     silent: bool = False
     """The job has no event of its own to send, because an earlier start of the run has sent it."""
+    found_at: str | None = None
+    """The URI of a job that is skipped because its document is there."""
 
     def event(self, occurred_at: str) -> JobTerminalEvent:
         revision = self.receipt.revision if self.receipt else 1
@@ -132,6 +134,8 @@ class ShardStatus(msgspec.Struct, frozen=True, rename="camel"):
     updated_at: str
     finished: bool
     progress: Progress
+    expected: int | None = None
+    """About how many records the whole source has, if that can be told."""
 
 
 class RunStatus(msgspec.Struct, frozen=True, rename="camel"):
@@ -141,6 +145,10 @@ class RunStatus(msgspec.Struct, frozen=True, rename="camel"):
     open_dead_letters: int
     pending_events: int
     parked_events: int
+    delivered_events: int
+    """These three are the default consumer's. Pruned events are not counted."""
+    documents: int
+    """Each once, whether the run has published it or found it there."""
     shard_count: int
     shards: list[ShardStatus]
     """Those that have started."""
@@ -148,6 +156,24 @@ class RunStatus(msgspec.Struct, frozen=True, rename="camel"):
     @property
     def finished(self) -> bool:
         return sum(shard.finished for shard in self.shards) == self.shard_count
+
+
+class RunDocument(msgspec.Struct, frozen=True, rename="camel"):
+    """A document of a run, at its current revision."""
+
+    uri: str
+    sha256: str
+    revision: int
+    job_id: str | None
+    metadata: dict[str, Any] | None
+    source_offset: int
+
+
+class ConsumerStatus(msgspec.Struct, frozen=True):
+    name: str | None
+    """None for the default one."""
+    pending: int
+    parked: int
 
 
 class LedgerEntry(NamedTuple):

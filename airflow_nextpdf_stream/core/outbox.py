@@ -1,10 +1,11 @@
 """The relay's view of the state store."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Protocol
 
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
+
+DEFAULT_CONSUMER = "default"
 
 
 class Outbox(Protocol):
@@ -31,6 +32,3 @@ class Outbox(Protocol):
 
     def requeue(self, event_ids: Sequence[str] | None = None, run_id_prefix: str = "") -> int:
         """Make parked events pending again (None: all of them), and return how many."""
-
-    def prune(self, before: datetime) -> int:
-        """Delete the delivered events that occurred before a moment, and return how many."""

@@ -26,8 +26,13 @@ class Rules:
         taken = [(job, outputs[job.uri]) for job in jobs if job.uri in outputs]
         others = [(job.uri, job.key) for job, output in taken if job.key != output.key and not job.overwrite]
         replaced = self._state.replaced(others) if others else set()
-        done = {}
+        erased = self._state.erased([job.uri for job in jobs]) if jobs else set()
+        # Its outcome is stored, and so must say nothing of it.
+        nameless: dict[str, Any] = {"job_id": None, "key": "", "metadata": None, "overwrite": None, "found_at": None}
+        done = {job.offset: replace(self.skipped(job), silent=True, **nameless) for job in jobs if job.uri in erased}
         for job, output in taken:
+            if job.uri in erased:
+                continue
             if job.is_done_at(output) and not output.missing:
                 done[job.offset] = _with_edition(self._committed_earlier(job, output), job, output)
             elif (job.uri, job.key) in replaced or self._overtaken(job, output):
@@ -94,9 +99,14 @@ class Rules:
             named=isinstance(job, ValidJob) and job.manifest.idempotency_key is not None,
             overwrite=job.uri if isinstance(job, ValidJob) and job.overwrite else None,
             metadata=job.metadata,
+            found_at=job.uri if isinstance(job, ValidJob) and _has_no_receipt(status, details) else None,
             status=status,
             **details,
         )
+
+
+def _has_no_receipt(status: JobTerminalStatus, details: dict[str, Any]) -> bool:
+    return status is not JobTerminalStatus.DEAD_LETTERED and "receipt" not in details
 
 
 def _with_edition(skip: Outcome, job: ValidJob, output: Output) -> Outcome:

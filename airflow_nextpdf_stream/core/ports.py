@@ -115,7 +115,7 @@ class StateStore(Protocol):
 
     durable: bool
 
-    def begin(self, writer: Writer, origin: str | None, at: str) -> None:
+    def begin(self, writer: Writer, origin: str | None, at: str, expected: int | None = None) -> None:
         """Make this the shard's writer, and fence the earlier one. A new shard count fences all shards."""
 
     def intend(self, writer: Writer, intents: Sequence[Outcome], at: str) -> None:
@@ -145,6 +145,9 @@ class StateStore(Protocol):
         """The open intents of all runs (None: at any URI), newest first."""
 
     def outputs(self, uris: Collection[str]) -> dict[str, Output]: ...
+
+    def erased(self, uris: Collection[str]) -> set[str]:
+        """Those of these URIs at which nothing may be published again."""
 
     def replaced(self, work: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
         """Those of these (URI, key) pairs that were committed once, and overwritten since."""

@@ -32,7 +32,10 @@ class Turns:
         if not self._under_way[job.uri]:
             del self._under_way[job.uri]
         by_mark = (
-            outcome.status is JobTerminalStatus.SKIPPED and not outcome.attempts and job.failed_at_revision is None
+            outcome.status is JobTerminalStatus.SKIPPED
+            and outcome.found_at
+            and not outcome.attempts
+            and job.failed_at_revision is None
         )
         done = by_mark or outcome.status is JobTerminalStatus.COMMITTED
         self._unsaved[job.uri] = _work(job) if done else None

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
 from airflow.sdk import BaseHook, conf
 from airflow.sdk.log import mask_secret
 
 from airflow_nextpdf_stream.core.errors import SettingsError
+from airflow_nextpdf_stream.core.ledger import RunDocument, RunStatus
+from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.connections import connection, setting
 from airflow_nextpdf_stream.provider import SECTION
 
@@ -27,8 +30,15 @@ class StateHook(BaseHook):
     :param state_conn_id: A ``postgres``, ``sqlite`` or ``fs`` connection.
     """
 
-    def __init__(self, state: str | os.PathLike[str] | None = None, state_conn_id: str | None = None) -> None:
+    def __init__(
+        self,
+        state: str | os.PathLike[str] | None = None,
+        state_conn_id: str | None = None,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
+    ) -> None:
         super().__init__()
+        self.clouds = CloudHook(aws_conn_id, gcp_conn_id)
         self.state = state
         self.state_conn_id = state_conn_id
 
@@ -43,6 +53,20 @@ class StateHook(BaseHook):
         # The connection is read again each time, since its password may be a token that lasts for minutes.
         password = None if isinstance(location, str) else lambda: cast("URL", self.location()).password
         return open_state(location, create=create, password=password)
+
+    def run_ids(self, dag_id: str, run_id: str) -> list[str]:
+        """The streams that a DAG run has started."""
+        with self.open(create=False) as ledger:
+            return ledger.run_ids(origin_of(dag_id, run_id))
+
+    def status(self, stream_run_id: str) -> RunStatus | None:
+        with self.open(create=False) as ledger:
+            return ledger.status(stream_run_id)
+
+    def documents(self, stream_run_id: str) -> Iterator[RunDocument]:
+        """Each of a run's documents once, read a page at a time."""
+        with self.open(create=False) as ledger:
+            yield from ledger.documents(stream_run_id)
 
     def location(self) -> "str | URL":
         state, conn_id = self.state, self.state_conn_id

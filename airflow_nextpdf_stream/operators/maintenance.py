@@ -94,14 +94,41 @@ class RequeueEventsOperator(LedgerOperator):
     :param run_id_prefix: Only the runs whose ids start with this. (templated)
     """
 
-    template_fields: Sequence[str] = ("event_ids", "run_id_prefix", *LedgerOperator.template_fields)
+    template_fields: Sequence[str] = ("event_ids", "run_id_prefix", "consumer", *LedgerOperator.template_fields)
 
-    def __init__(self, *, event_ids: Sequence[str] | str | None = None, run_id_prefix: str = "", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        event_ids: Sequence[str] | str | None = None,
+        run_id_prefix: str = "",
+        consumer: str | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.event_ids = event_ids
+        self.consumer = consumer
         self.run_id_prefix = run_id_prefix
 
     def execute(self, context: Context) -> None:
         event_ids = [self.event_ids] if isinstance(self.event_ids, str) else self.event_ids
         with self.ledger(create=False) as ledger:
-            self.log.info("requeued=%d", ledger.requeue(event_ids, str(self.run_id_prefix)))
+            self.log.info(
+                "requeued=%d", ledger.consumer(self.consumer, create=False).requeue(event_ids, str(self.run_id_prefix))
+            )
+
+
+class RemoveConsumerOperator(LedgerOperator):
+    """Forgets a consumer of events, so that ``prune`` no longer keeps any for it.
+
+    :param consumer: Its name. (templated)
+    """
+
+    template_fields: Sequence[str] = ("consumer", *LedgerOperator.template_fields)
+
+    def __init__(self, *, consumer: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.consumer = consumer
+
+    def execute(self, context: Context) -> None:
+        with self.ledger(create=False) as ledger:
+            ledger.remove_consumer(self.consumer)

@@ -1,16 +1,21 @@
 """The task that ships events."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
+from airflow_nextpdf_stream.aftercare.mailing import is_mail, send_samples, since_of
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.hooks.clouds import CloudHook
+from airflow_nextpdf_stream.hooks.mail import mail_server
 from airflow_nextpdf_stream.hooks.webhook import webhook_sink
 from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
+from airflow_nextpdf_stream.shelves import Shelves
 
 if TYPE_CHECKING:
     from airflow_nextpdf_stream.relay.delivery import Sink
@@ -25,10 +30,21 @@ class OutboxRelayOperator(LedgerOperator):
     :param run_id_prefix: Only the runs whose ids start with this. (templated)
     :param include_error_messages: Send ``errorMessage``, which can quote job data.
     :param scrub: Is given each event, and returns the one to send.
+    :param consumer: Has marks of its own on the events. A new one may need ``since``: a date, or "all". (templated)
+    :param smtp_conn_id: A mail server, to send each document to its ``metadata.email``. (templated)
     """
 
     template_fields: Sequence[str] = (
-        *("webhook_conn_id", "run_id_prefix", "aws_conn_id", "gcp_conn_id"),
+        *(
+            "webhook_conn_id",
+            "smtp_conn_id",
+            "run_id_prefix",
+            "consumer",
+            "since",
+            "mail_only_to",
+            "aws_conn_id",
+            "gcp_conn_id",
+        ),
         *LedgerOperator.template_fields,
     )
     shallow_copy_attrs: Sequence[str] = ("to",)
@@ -41,18 +57,34 @@ class OutboxRelayOperator(LedgerOperator):
         run_id_prefix: str = "",
         include_error_messages: bool = False,
         scrub: Callable[[JobTerminalEvent], JobTerminalEvent] | None = None,
+        consumer: str | None = None,
+        since: str | datetime | None = None,
+        smtp_conn_id: str | None = None,
+        mail_from: str | None = None,
+        mail_template: str | os.PathLike[str] | None = None,
+        mail_rate: float = 10,
+        mail_only_to: str | None = None,
+        upload_args: Mapping[str, Any] | None = None,
         aws_conn_id: str | None = None,
         gcp_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if to is None and webhook_conn_id is None:
-            raise SettingsError(f"the relay {self.task_id!r} has no sink; set to, or webhook_conn_id")
+        if to is None and webhook_conn_id is None and smtp_conn_id is None:
+            raise SettingsError(f"the relay {self.task_id!r} has no sink; set to, webhook_conn_id or smtp_conn_id")
         self.to = as_text(to)
         self.webhook_conn_id = webhook_conn_id
         self.run_id_prefix = run_id_prefix
         self.include_error_messages = include_error_messages
         self.scrub = scrub
+        self.consumer = consumer
+        self.since = since
+        self.smtp_conn_id = smtp_conn_id
+        self.mail_from = mail_from
+        self.mail_template = mail_template
+        self.mail_rate = mail_rate
+        self.mail_only_to = mail_only_to
+        self.upload_args = upload_args
         self.aws_conn_id = aws_conn_id
         self.gcp_conn_id = gcp_conn_id
 
@@ -60,9 +92,13 @@ class OutboxRelayOperator(LedgerOperator):
         from airflow_nextpdf_stream.relay.loop import Relay
 
         with self.ledger() as ledger:
+            sink = self._sink()
+            if self.mail_only_to:
+                self.log.info("samples=%d", send_samples(ledger, sink, self.mail_only_to, str(self.run_id_prefix)))
+                return
             relay = Relay(
-                ledger,
-                self._sink(),
+                ledger.consumer(self.consumer, since_of(self.since)),
+                sink,
                 run_id_prefix=str(self.run_id_prefix),
                 include_error_messages=self.include_error_messages,
                 scrub=self.scrub,
@@ -80,6 +116,15 @@ class OutboxRelayOperator(LedgerOperator):
     def _sink(self) -> Any:
         from airflow_nextpdf_stream.relay.sinks import aws_region, sink_for
 
+        if self.smtp_conn_id or is_mail(self.to):
+            from airflow_nextpdf_stream.relay.mail import MailSink
+
+            url, sender = mail_server(self.smtp_conn_id) if self.smtp_conn_id else (str(self.to), None)
+            shelves = Shelves(CloudHook(self.aws_conn_id, self.gcp_conn_id).client, self.upload_args)
+            template = Path(self.dag.fileloc).parent / self.mail_template if self.mail_template else None
+            return MailSink(url, self.mail_from or sender, shelves.read, template=template, rate=self.mail_rate)
+        if self.mail_only_to:
+            raise SettingsError("mail_only_to is for a mail server; set smtp_conn_id")
         if self.webhook_conn_id is not None:
             return webhook_sink(self.webhook_conn_id, self.to)
         if not isinstance(self.to, str):

@@ -11,10 +11,16 @@ from airflow_nextpdf_stream.core.events import JobTerminalEvent
 class EventRejectedError(NextPdfStreamError):
     """The sink will never take this one event. It is parked, with this message as the reason."""
 
-    def __init__(self, message: str = "", *, doubtful: bool = False) -> None:
+    def __init__(self, message: str = "", *, doubtful: bool = False, certain: bool = False) -> None:
         super().__init__(message)
         self.doubtful = doubtful
         """The same answer may be about the relay's settings, as a webhook's 400 is about a wrong secret."""
+        self.certain = certain
+        """The fault is in the event itself, however many others have it."""
+
+
+class EventDeferredError(NextPdfStreamError):
+    """The sink will take this one event later. It stays pending, and the others go on."""
 
 
 class SinkDownError(StreamProcessorError):
@@ -28,7 +34,7 @@ class SinkDownError(StreamProcessorError):
         """Whether someone has to mend something first, so that trying again now is pointless."""
 
 
-Verdict = EventRejectedError | SinkDownError | None
+Verdict = EventRejectedError | EventDeferredError | SinkDownError | None
 """What became of one event. None: the sink confirmed it."""
 
 

@@ -13,7 +13,7 @@ from airflow_nextpdf_stream.core.events import JobTerminalEvent, timestamp
 from airflow_nextpdf_stream.core.outbox import Outbox
 from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.relay.claims import Claims, subject
-from airflow_nextpdf_stream.relay.delivery import EventRejectedError, Sink, SinkDownError
+from airflow_nextpdf_stream.relay.delivery import EventDeferredError, EventRejectedError, Sink, SinkDownError
 from airflow_nextpdf_stream.relay.dispatch import POLL_SECONDS, Dispatcher
 from airflow_nextpdf_stream.relay.functions import FunctionSink
 
@@ -53,6 +53,7 @@ class _Doubts:
     suspects: list[tuple[JobTerminalEvent, SinkDownError]] = field(default_factory=list)
     convicted: list[JobTerminalEvent] = field(default_factory=list)
     """Suspects after which the sink has confirmed another event."""
+    deferred: list[tuple[JobTerminalEvent, EventDeferredError]] = field(default_factory=list)
     last_confirmed: JobTerminalEvent | None = None
     has_convicted: bool = False
     fruitless: int = 0
@@ -66,7 +67,7 @@ class _Doubts:
 
     @property
     def failing(self) -> list[JobTerminalEvent]:
-        return [*self.convicted, *(event for event, _ in self.suspects)]
+        return [*self.convicted, *(event for event, _ in (*self.suspects, *self.deferred))]
 
 
 class Relay:
@@ -88,6 +89,7 @@ class Relay:
     ) -> None:
         self._outbox = outbox
         self._sink = sink if isinstance(sink, Sink) else FunctionSink(sink)
+        self._record_seconds = getattr(self._sink, "record_seconds", RECORD_SECONDS)
         self._run_id_prefix = run_id_prefix
         self._include_error_messages = include_error_messages
         self._scrub = scrub
@@ -130,6 +132,7 @@ class Relay:
             if not should_stop():
                 self._conclude()
         finally:
+            getattr(self._sink, "hang_up", lambda: None)()
             with suppress(StateError):
                 claims.release([*page, *aside()])
         return self.summary
@@ -176,14 +179,18 @@ class Relay:
                     outages[event.event_id] = verdict
                     continue
                 del still_open[event.event_id]
-                if isinstance(verdict, EventRejectedError):
+                if isinstance(verdict, EventDeferredError):
+                    self._doubts.deferred.append((event, verdict))
+                elif isinstance(verdict, EventRejectedError) and verdict.certain:
+                    self._park(event, str(verdict))
+                elif isinstance(verdict, EventRejectedError):
                     self._doubts.rejected.append((event, verdict))
                 else:
                     confirmed.append(event.event_id)
                     self._doubts.confirmed(event)
                 if self._doubts.last_confirmed and self._doubts.rejected:
                     self._park_rejected()
-                if (self._clock.now() - recorded_at).total_seconds() >= RECORD_SECONDS:
+                if (self._clock.now() - recorded_at).total_seconds() >= self._record_seconds:
                     self._record(confirmed)
                     recorded_at = self._clock.now()
         finally:
@@ -224,6 +231,8 @@ class Relay:
             self._park_rejected()
         if doubts.suspects:
             raise self._down(doubts.suspects[0][1])
+        if doubts.deferred:
+            raise self._down(SinkDownError(str(doubts.deferred[0][1])))
         if doubts.convicted:
             raise self._down(SinkDownError("the sink stopped taking events"))
         if doubts.rejected:

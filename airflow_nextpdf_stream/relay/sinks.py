@@ -33,7 +33,7 @@ def sink_for(target: str, *, secret: str | None, clients: Callable[[str], Any]) 
     folder = target.removeprefix("file://")
     if not folder or "://" in folder or folder.startswith("arn:"):
         raise SettingsError(
-            "the relay's target must be a webhook's URL, an SQS queue's URL, an SNS topic's ARN, "
+            "the relay's target must be a webhook's URL, an SQS queue's URL, an SNS topic's ARN, smtp://HOST:PORT, "
             "projects/PROJECT/topics/TOPIC or a folder"
         )
     return FilesystemOutboxEmitter(folder)

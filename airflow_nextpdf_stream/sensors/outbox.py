@@ -8,6 +8,7 @@ from typing import Any
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
 
+from airflow_nextpdf_stream.aftercare.mailing import since_of
 from airflow_nextpdf_stream.operators.base import LedgerOperator
 from airflow_nextpdf_stream.triggers.outbox import OutboxTrigger
 
@@ -21,18 +22,27 @@ class OutboxSensor(LedgerOperator, BaseSensorOperator):
     :param deferrable: Wait in the triggerer, and free the worker.
     """
 
-    template_fields: Sequence[str] = ("run_id_prefix", *LedgerOperator.template_fields)
+    template_fields: Sequence[str] = ("run_id_prefix", "consumer", "since", *LedgerOperator.template_fields)
 
     def __init__(
-        self, *, run_id_prefix: str = "", deferrable: bool = True, poke_interval: timedelta | float = 5, **kwargs: Any
+        self,
+        *,
+        run_id_prefix: str = "",
+        consumer: str | None = None,
+        since: object = None,
+        deferrable: bool = True,
+        poke_interval: timedelta | float = 5,
+        **kwargs: Any,
     ) -> None:
         super().__init__(poke_interval=poke_interval, **kwargs)
         self.run_id_prefix = run_id_prefix
+        self.consumer = consumer
+        self.since = since
         self.deferrable = deferrable
 
     def poke(self, context: Context) -> bool:
         with self.ledger() as ledger:
-            if ledger.pending(1, str(self.run_id_prefix)):
+            if ledger.consumer(self.consumer, since_of(self.since)).pending(1, str(self.run_id_prefix)):
                 return True
             if not ledger.run_ids():
                 self.log.warning("No stream has run on %s yet. If one should have, correct the state.", ledger)
@@ -47,7 +57,12 @@ class OutboxSensor(LedgerOperator, BaseSensorOperator):
                 raise AirflowSkipException(_EMPTY) from None
         elif not self.poke(context):
             trigger = OutboxTrigger(
-                self.state, self.state_conn_id, str(self.run_id_prefix), self.poke_interval, time.time() + self.timeout
+                self.state,
+                self.state_conn_id,
+                str(self.run_id_prefix),
+                self.poke_interval,
+                time.time() + self.timeout,
+                self.consumer,
             )
             self.defer(trigger=trigger, method_name="execute_complete")
 

@@ -40,6 +40,10 @@ class Pattern:
                 )
         self._literals[-1] += text[position:]
 
+    def is_empty_in(self, row: Mapping[str, Any]) -> bool:
+        """Whether it is one field and no more, and the row has nothing there."""
+        return self._literals == ["", ""] and look_up(row, self.fields[0]) in (None, "")
+
     def fill(self, row: Mapping[str, Any], from_spreadsheet: bool = False) -> str:
         text = self._literals[0]
         for field, literal in zip(self.fields, self._literals[1:], strict=True):

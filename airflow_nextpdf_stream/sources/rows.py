@@ -24,11 +24,11 @@ def _read_constants(file: str) -> dict[str, Any]:
         raise SettingsError(f"cannot read {file}: {error}") from None
 
 
-def _pairs(example: str, texts: list[str]) -> dict[str, str]:
-    pairs = {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
-    if not all("=" in text for text in texts) or len(pairs) < len(texts):
+def pairs(example: str, texts: list[str]) -> dict[str, str]:
+    given = {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+    if not all("=" in text for text in texts) or len(given) < len(texts):
         raise SettingsError(f"write it like {example}, and once for each name")
-    return pairs
+    return given
 
 
 class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,7 +51,7 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
         Setting(
             "Echo this in each row's events.",
             "NAME=PATTERN",
-            parse=partial(_pairs, "--metadata customer={Customer No}"),
+            parse=partial(pairs, "--metadata customer={Customer No}"),
             repeated=True,
             in_task=None,
         ),
@@ -66,7 +66,7 @@ class RowMapping(msgspec.Struct, frozen=True, kw_only=True):
             "Give a column the name that the template wants, like customer.name=Client.",
             "FIELD=COLUMN",
             "--column",
-            parse=partial(_pairs, "--column 'number=Invoice No'"),
+            parse=partial(pairs, "--column 'number=Invoice No'"),
             repeated=True,
             in_task="parameter",
         ),
@@ -133,7 +133,12 @@ class RowMapper:
         return RenderManifest(
             data=data,
             overwrite=None,
-            metadata={name: pattern.fill(named, from_spreadsheet) for name, pattern in self._metadata.items()} or None,
+            metadata={
+                name: it.fill(named, from_spreadsheet)
+                for name, it in self._metadata.items()
+                if not it.is_empty_in(named)
+            }
+            or None,
             **{name: pattern.fill(named, from_spreadsheet) for name, pattern in self._patterns.items()},
         )
 

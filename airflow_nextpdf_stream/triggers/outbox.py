@@ -21,7 +21,13 @@ class OutboxTrigger(BaseTrigger):
     """
 
     def __init__(
-        self, state: str | None, state_conn_id: str | None, run_id_prefix: str, poke_interval: float, deadline: float
+        self,
+        state: str | None,
+        state_conn_id: str | None,
+        run_id_prefix: str,
+        poke_interval: float,
+        deadline: float,
+        consumer: str | None = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.state = state
@@ -29,16 +35,18 @@ class OutboxTrigger(BaseTrigger):
         self.run_id_prefix = run_id_prefix
         self.poke_interval = poke_interval
         self.deadline = deadline
+        self.consumer = consumer
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        names = ("state", "state_conn_id", "run_id_prefix", "poke_interval", "deadline")
+        names = ("state", "state_conn_id", "run_id_prefix", "poke_interval", "deadline", "consumer")
         return f"{__name__}.OutboxTrigger", {name: getattr(self, name) for name in names}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         # The sensor has just opened the state. If it is missing here, the triggerer does not share the workers' disk.
         ledger = await _in_thread(StateHook(self.state, self.state_conn_id).open, create=False)
         try:
-            while not (pending := await _in_thread(ledger.pending, 1, self.run_id_prefix)):
+            outbox = await _in_thread(ledger.consumer, self.consumer, create=False)
+            while not (pending := await _in_thread(outbox.pending, 1, self.run_id_prefix)):
                 if (left := self.deadline - time.time()) <= 0:
                     break
                 await asyncio.sleep(min(left, self.poke_interval))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from airflow_nextpdf_stream import (
     DocumentStreamOperator,
+    EraseDocumentsOperator,
     EventRejectedError,
     OutboxRelayOperator,
     OutboxSensor,
@@ -21,6 +22,7 @@ from airflow_nextpdf_stream import (
     RequeueEventsOperator,
     SettingsError,
     SinkDownError,
+    StateHook,
     StreamOptions,
     VerifyDocumentsOperator,
     open_state,
@@ -219,3 +221,18 @@ def test_maintenance_refuses_a_mistyped_state_or_run(task, publish):
     publish()
     with pytest.raises(AirflowFailException, match="has no run 'mistyped'"):
         run_task(task(VerifyDocumentsOperator, stream_run_id="mistyped"))
+
+
+def test_documents_are_listed_by_the_hook_and_erased_by_a_task(tmp_path):
+    state = {"state": tmp_path / "own.db"}
+    with dag_in(tmp_path):
+        jobs = [job(number, metadata={"customer": number}) for number in (1, 2)]
+        stream = DocumentStreamOperator(
+            task_id="s", source=jobs, destination=tmp_path / "own", stream_run_id="r", **state
+        )
+        erase = EraseDocumentsOperator(task_id="e", where={"customer": "1"}, yes="{{ 1 == 1 }}", **state)
+    run_task(stream)
+    assert StateHook(**state).status("r").documents == 2
+    run_task(erase)
+    assert [document.job_id for document in StateHook(**state).documents("r")] == ["2.pdf"]
+    assert [path.name for path in (tmp_path / "own").iterdir()] == ["2.pdf"]

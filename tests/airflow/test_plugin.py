@@ -43,7 +43,7 @@ class NoPayroll(SimpleAuthManager):
 def airflow(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("plugin"))
     folder = project.folder
-    lost = [{"output": f"lost-{number}.pdf", "template": "absent"} for number in range(23)]
+    lost = [{"output": f"lost-{number}.pdf", "template": "absent"} for number in range(73)]
     project.write_jobs(*({"output": f"{n}.pdf"} for n in range(1200)), {"output": "../a", "jobId": MARKUP}, *lost)
     (folder / "dags").mkdir()
     (folder / "dags/streams.py").write_text(DAGS.format(folder=folder))
@@ -98,10 +98,47 @@ def test_the_page_is_a_tab_of_the_dag_run_for_those_who_sign_in(airflow, browser
     figures = [figure.text for figure in browser.find_elements("tag name", "dd")]
     text = browser.find_element("tag name", "body").text
     browser.save_screenshot(tmp_path / "page.png")
-    assert figures == ["1,200", "24", "1,223", "1"]
-    for expected in ("2 of 2 started", "RENDER-FAILED 23 open", "And 3 more", f"line 1201 ({MARKUP})", f"422 {MARKUP}"):
+    assert figures == ["1,200", "74", "1,273", "1", "0"]
+    for expected in ("1,274 of 1,274", "2 of 2 started", "73 no template 'absent'", f"line 1201 ({MARKUP})"):
         assert expected in text
     assert "payroll" not in text
+
+    def shows(wanted):
+        wait_until(lambda: wanted in browser.execute_script("return document.body?.innerText ?? ''"), wanted)
+
+    browser.find_element("link text", "Next").click()
+    shows("lost-72.pdf")
+    browser.find_element("link text", "Parked events").click()
+    shows(f"422 {MARKUP}")
+    with open_state(airflow.home.parent / "state.db") as state:
+        state.requeue()
+    shows("None.")
+    browser.find_element("link text", "Documents").click()
+    shows("Revision")
+    browser.find_element("tag name", "input").send_keys("/1199.\n")
+    shows("letters/1199.pdf")
+    browser.execute_script("parent.document.documentElement.classList.add('dark')")
+    wait_until(
+        lambda: browser.execute_script("return document.documentElement.style.colorScheme") == "dark", "the theme"
+    )
+    browser.set_window_size(800, 900)
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_lists_download_whole_and_opening_a_document_takes_more_rights(airflow):
+    with open_state(airflow.home.parent / "state.db") as state:
+        [letters], [payroll] = (state.run_ids(f"{name}/{run_id}") for name, run_id in airflow.run_ids.items())
+        uri, other = (next(state.documents(stream)).uri for stream in (letters, payroll))
+
+    def get(user, route, **query):
+        url = page_url(airflow, "letters").replace("-stream/", f"-stream/-/{route}/")
+        return httpx.get(url, params=query, headers={"Authorization": f"Bearer {airflow.token(user)}"}, trust_env=False)
+
+    assert len(get("viewer", "csv", stream=letters, kind="dead-letters").text.splitlines()) == 75
+    assert get("viewer", "csv", stream=payroll, kind="documents").status_code == 404
+    assert get("admin", "open", stream=letters, uri=uri).content.startswith(b"%PDF")
+    assert get("viewer", "open", stream=letters, uri=uri).status_code == 403
+    assert get("admin", "open", stream=letters, uri=other).status_code == 404
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,13 @@ import pypdf
 import pytest
 
 from airflow_nextpdf_stream import open_state
+from tests.support import exports, signing
 from tests.support.airflow import airflow_cluster, run_path
+from tests.support.mail import mail_server
+from tests.support.pdf import pages, words
 from tests.support.servers import POSTGRES_PASSWORD
 from tests.support.tasks import gated_job, job, write_jsonl
+from tests.support.validators import signature_of, xml_in
 from tests.support.webhook import SECRET, webhook_receiver
 
 pytestmark = [pytest.mark.scheduler, pytest.mark.timeout(1200)]
@@ -26,7 +30,7 @@ def work(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def airflow(work, dags_with):
-    dags = dags_with("tests/airflow/dags/local.py", "dags/maintenance.py")
+    dags = dags_with("tests/airflow/dags/local.py", "dags/maintenance.py", "dags/workbook_to_customers.py")
     settings = {"WORK": work, "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": 1}
     with airflow_cluster(work / "airflow", dags, settings) as cluster:
         yield cluster
@@ -197,3 +201,26 @@ def test_the_demo_runs_the_nightly_example_and_its_relay(tmp_path):
     assert "read=30 committed=30" in printed
     assert "30 events arrived" in printed
     assert len(list(Path(printed.split("The PDFs are in ")[1].strip()).glob("*.pdf"))) == 30
+
+
+def test_from_a_workbook_to_the_customers(airflow, tmp_path):
+    rows = [
+        [n, "2026-07-03", f"Client {n}", "Road", "Desk", 1, 19.9, email]
+        for n, email in [(1, "a@example.org"), (2, None), (1, None)]
+    ]
+    exports.save(tmp_path / "export.xlsx", [[*exports.HEADER, "Email"], *rows])
+    airflow.api("POST", "variables", {"key": "invoices_folder", "value": str(tmp_path)})
+    airflow.connect("seal", "generic", host=str(signing.key_file(tmp_path)), password=signing.PASSWORD)
+    with mail_server() as mail, webhook_receiver() as webhook:
+        airflow.connect(
+            "mail", "smtp", host="127.0.0.1", port=mail.port, extra=json.dumps({"from_email": "billing@example.com"})
+        )
+        airflow.connect("documents_webhook", "http", host=webhook.url, password=SECRET)
+        airflow.wait_for_run("workbook_to_customers", airflow.trigger("workbook_to_customers"))
+    [(recipients, message)] = mail.mails
+    [invoice] = (part.get_content() for part in message.iter_attachments())
+    assert recipients == ["a@example.org"]
+    assert signature_of(invoice, signing.root()).bottom_line
+    assert b">47.36<" in xml_in(invoice)
+    assert "Client 2" in words((tmp_path / "print.pdf").read_bytes()).partition("Client 1")[0]
+    assert len(pages((tmp_path / "print.pdf").read_bytes())) == len(webhook.events) == 2

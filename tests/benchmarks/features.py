@@ -92,6 +92,12 @@ def features(bench):
             yield [name, f"{one.seconds:.2f}", f"{many.rate:,.0f}"]
 
     yield ["Letters from PostgreSQL, by the library", *_from_sql(bench)]
+    done = run(invoices()(bench.scaled(MANY)), "--run-id", "r", state=(state := bench.fresh(".db")))
+    for name, arguments in {
+        "`bundle`, as a PDF": ("bundle", "--to", bench.fresh(".pdf")),
+        "`documents`": ("documents",),
+    }.items():
+        yield [name, "", f"{done.jobs / bench.command(*arguments, '--run-id', 'r', '--state', state).seconds:,.0f}"]
     [job] = workloads.jobs("long", 1)
     job["data"]["lines"] *= bench.scaled(150)
     [book] = bench.medians(partial(run, bench.jobs([job])))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.ports import RenderRequest
 from tests.benchmarks import workloads
 from tests.benchmarks.slow_s3 import slow_s3, statistics
 from tests.support.rendering import page_texts, renderer
@@ -23,7 +24,7 @@ def run_peer(*arguments):
 
 
 def by_product(job, template):
-    return PRODUCT.render(RenderManifest.from_json(json.dumps(job | {"template": template})))
+    return PRODUCT.render(RenderRequest(1, RenderManifest.from_json(json.dumps(job | {"template": template}))))
 
 
 def total(pdf):

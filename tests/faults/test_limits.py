@@ -116,8 +116,11 @@ def test_large_documents_do_not_pile_up_in_the_main_process(project):
         "def render(data):\n    return b'%PDF-' + bytes(34 * 2**20) + b'%%EOF'\n"
     )
     project.write_jobs(*({"output": f"{number}.pdf"} for number in range(45)))
+    # A process inherits the peak memory of the one that starts it, so a small one stands between pytest and the run.
     script = (
-        "import atexit, resource, runpy; atexit.register(lambda: print(resource.getrusage(0).ru_maxrss));"
+        "import atexit, os, resource, runpy, sys\n"
+        "if os.fork(): sys.exit(os.wait()[1] != 0)\n"
+        "atexit.register(lambda: print(resource.getrusage(0).ru_maxrss))\n"
         "runpy.run_module('airflow_nextpdf_stream.cli', run_name='__main__')"
     )
     command = [sys.executable, "-c", script, *project.run_arguments()]

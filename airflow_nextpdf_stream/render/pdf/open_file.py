@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from airflow_nextpdf_stream.render.pdf.objects import Resource, identifier, text_string
 
-_PRODUCER = b"/Producer" + text_string("airflow-nextpdf-stream")
+PRODUCER = b"/Producer" + text_string("airflow-nextpdf-stream")
 
 
 class OpenFile:
@@ -43,7 +43,7 @@ class OpenFile:
 
     def to_bytes(self) -> bytes:
         about = b"".join([key + text_string(v) for key, v in ((b"/Title", self.title), (b"/Author", self.author)) if v])
-        objects = [*self.objects, b"<<%b>>" % (_PRODUCER + about if self.info is None else self.info)]
+        objects = [*self.objects, b"<<%b>>" % (PRODUCER + about if self.info is None else self.info)]
         objects[0] = objects[0][:-2] + self._catalogue() + b">>"
         if self.annotations:
             page = self.first_page - 1

@@ -26,11 +26,13 @@ from airflow_nextpdf_stream.core.errors import StateError
 from airflow_nextpdf_stream.core.ledger import Progress, Writer
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.state.log.record_folder import RecordFolder
-from airflow_nextpdf_stream.state.sql import writes
-from airflow_nextpdf_stream.state.sql.database import explained, prepare
+from airflow_nextpdf_stream.state.sql import erasure, outbox, writes
+from airflow_nextpdf_stream.state.sql.consumer import P, Step, T
+from airflow_nextpdf_stream.state.sql.database import bring_up_to_date, explained, prepare
 from airflow_nextpdf_stream.state.sql.sqlite import Sqlite, driver_of
-from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
+from airflow_nextpdf_stream.state.sql.store import Ledger
 
+_CHANGES = vars(writes) | vars(outbox) | vars(erasure)
 _POSITION = "SELECT number, digest FROM nextpdf_position"
 _IMPATIENCE_SECONDS = 1
 _REPLAY_BATCH = 200
@@ -116,6 +118,11 @@ class FilesystemStateStore(Ledger):
             self._cache.shrink()
         return pruned
 
+    def scrub(self) -> None:
+        self.compact()
+        with explained(self):
+            self._cache.rewrite()
+
     def compact(self, only_if_due: bool = False) -> None:
         """Replace the records so far by a snapshot, from which a machine without a cache starts quickly."""
         with explained(self):
@@ -174,9 +181,13 @@ class FilesystemStateStore(Ledger):
                 return False
             try:
                 record = msgspec.json.decode(text, type=_Record)
-                change = getattr(writes, record.change)
-                arguments = _argument_decoder(change)(record.arguments)
-            except (msgspec.DecodeError, AttributeError):
+                change = _CHANGES[record.change]
+                # A record of an earlier format lacks the parameters that have been added since.
+                given = zip(
+                    _decoders(change), msgspec.json.decode(record.arguments, type=list[msgspec.Raw]), strict=False
+                )
+                arguments = [decode(argument) for decode, argument in given]
+            except (msgspec.DecodeError, KeyError):
                 raise StateError(f"record {number} of {self._root} is damaged; restore it from a backup") from None
             change(db, *arguments)
             _advance(db, number, text)
@@ -201,6 +212,9 @@ class FilesystemStateStore(Ledger):
                 with closing(sqlite3.connect(uri, uri=True)) as stored:
                     if stored.execute(_POSITION).fetchone() != (number, digest):
                         stored.backup(driver_of(db))
+                        db.exec_driver_sql("BEGIN IMMEDIATE")
+                        bring_up_to_date(db)
+                        db.commit()
             except sqlite3.Error:
                 if self._folder.latest_snapshot() == snapshot:
                     raise
@@ -226,6 +240,6 @@ def _digest(record: bytes) -> str:
 
 
 @cache
-def _argument_decoder(change: Callable[..., object]) -> Callable[[msgspec.Raw], Any]:
+def _decoders(change: Callable[..., object]) -> list[Callable[[msgspec.Raw], Any]]:
     types = [hint for name, hint in get_type_hints(change).items() if name not in ("db", "return")]
-    return msgspec.json.Decoder(tuple[*types], float_hook=Decimal).decode  # type: ignore[valid-type]
+    return [msgspec.json.Decoder(kind, float_hook=Decimal).decode for kind in types]

@@ -18,7 +18,7 @@ import msgspec
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
 
-VERSION = 1
+VERSION = 2
 LABEL = "nextpdf-state.json"
 _PER_FOLDER = 1000
 _ABANDONED_AFTER_SECONDS = 3600
@@ -41,9 +41,9 @@ class RecordFolder:
         if not (root / LABEL).exists():
             self._probe()
         label = _read_label(root)
-        if label.version != VERSION:
+        if label.version > VERSION:
             raise SettingsError(f"{root} has format {label.version}, and this release reads {VERSION}; upgrade it")
-        self.id = label.id
+        self.id, self._version = label.id, label.version
         for folder in (self._records, self._snapshots, self._staging):
             if not folder.is_dir() and os.access(root, os.W_OK):
                 files.make_folders(folder, files.OWN_FOLDER)
@@ -66,6 +66,11 @@ class RecordFolder:
         """False if another writer has taken this number."""
         if not self._is_probed:
             self._probe()
+        if self._version < VERSION:  # An earlier release could not replay what follows.
+            with files.staged(self._root, [msgspec.json.encode(_Label(VERSION, self.id))], files.OWN_FILE) as [label]:
+                os.replace(label, self._root / LABEL)
+            files.sync_paths([self._root])
+            self._version = VERSION
         path = self._path(number)
         folder = os.path.dirname(path)
         if number > 1 and not os.path.exists(self._path(number - 1)) and self.latest_snapshot() < number - 1:

@@ -14,9 +14,11 @@ from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.clock import RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
 from airflow_nextpdf_stream.state.sql import schema
+from airflow_nextpdf_stream.state.sql.consumer import P, Step, T
+from airflow_nextpdf_stream.state.sql.migrations import FROM_VERSION
 from airflow_nextpdf_stream.state.sql.postgres import Postgres
 from airflow_nextpdf_stream.state.sql.sqlite import Sqlite
-from airflow_nextpdf_stream.state.sql.store import Ledger, P, Step, T
+from airflow_nextpdf_stream.state.sql.store import Ledger
 
 Password = Callable[[], str | None] | None
 """Gives PostgreSQL's password anew for each connection."""
@@ -35,6 +37,9 @@ class Database(Protocol):
 
     def shrink(self) -> None:
         """Give the space of deleted rows back."""
+
+    def rewrite(self) -> None:
+        """Write the files anew, so that deleted rows cannot be read from them."""
 
     def close(self) -> None: ...
 
@@ -90,6 +95,10 @@ class DatabaseStateStore(Ledger):
             self._database.shrink()
         return pruned
 
+    def scrub(self) -> None:
+        with explained(self):
+            self._database.rewrite()
+
     def close(self) -> None:
         self._database.close()
 
@@ -98,19 +107,27 @@ class DatabaseStateStore(Ledger):
 
 
 def prepare(database: Database, create: bool = True) -> None:
-    """Create the tables on first use, and refuse a format that this release does not know."""
+    """Create the tables on first use, migrate an older format, and refuse a format that this release does not know."""
     with database.reading() as db:
         version = _version(db)
     if version is None and not create:
         raise SettingsError("there is no state in this database; give the one that the run used")
-    if version is None:
+    if version is None or version in FROM_VERSION:
         with database.writing() as db:
-            if (version := _version(db)) is None:
-                schema.metadata.create_all(db)
-                db.execute(schema.versions.insert().values(version=schema.VERSION))
-                return
+            version = bring_up_to_date(db)
     if version != schema.VERSION:
         raise SettingsError(f"the state has format {version}, and this release reads {schema.VERSION}; upgrade it")
+
+
+def bring_up_to_date(db: Connection) -> int:
+    """Returns the format that is there afterwards."""
+    if (version := _version(db)) is None:
+        schema.metadata.create_all(db)
+        db.execute(schema.versions.insert().values(version=(version := schema.VERSION)))
+    while version in FROM_VERSION:
+        FROM_VERSION[version](db)
+        db.execute(schema.versions.update().values(version=(version := version + 1)))
+    return version
 
 
 def _version(db: Connection) -> int | None:

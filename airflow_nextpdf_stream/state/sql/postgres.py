@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, create_engine, event
 
 from airflow_nextpdf_stream.core.errors import MissingExtraError
 from airflow_nextpdf_stream.drivers import postgres_driver
+from airflow_nextpdf_stream.state.sql import schema
 from airflow_nextpdf_stream.state.sql.waiting import Watchdog
 
 _TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
@@ -56,6 +57,11 @@ class Postgres:
 
     def shrink(self) -> None:
         """Autovacuum sees to it."""
+
+    def rewrite(self) -> None:
+        """Its write-ahead log and its backups keep what they have, until they are recycled."""
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+            db.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(schema.metadata.tables)}")
 
     def close(self) -> None:
         self.engine.dispose()

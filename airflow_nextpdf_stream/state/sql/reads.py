@@ -1,5 +1,6 @@
 """The questions that the ledger answers."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -17,6 +18,7 @@ from airflow_nextpdf_stream.core.ledger import (
     Outcome,
     Output,
     Progress,
+    RunDocument,
     RunStatus,
     ShardStatus,
     Writer,
@@ -26,6 +28,7 @@ from airflow_nextpdf_stream.state.sql import schema as t
 from airflow_nextpdf_stream.state.sql.schema import Delivery
 
 _decode_intent = msgspec.json.Decoder(Outcome, float_hook=Decimal).decode
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
 _OUTPUTS = select(
     t.outputs.c.uri,
@@ -37,6 +40,8 @@ _OUTPUTS = select(
     t.outputs.c.missing,
 )
 _INTENTS = select(t.intents.c.outcome).order_by(t.intents.c.made_at.desc(), t.intents.c.source_offset.desc())
+_ERASED = select(t.erased)
+_ANY_ERASED = _ERASED.limit(1)
 _REPLACED = select(t.replaced)
 _REOPENED_LANES = select(t.outputs.c.lane).where(t.outputs.c.missing).distinct()
 
@@ -103,11 +108,27 @@ def reopened_lanes(db: Connection) -> set[int]:
     return set(db.scalars(_REOPENED_LANES))
 
 
-def pending(db: Connection, limit: int, run_id_prefix: str) -> list[tuple[JobTerminalEvent, str | None]]:
-    event = t.events.c
-    query = select(event.event, event.note).where(event.delivery == Delivery.PENDING, events_of(run_id_prefix))
-    rows = db.execute(query.order_by(event.seq).limit(limit))
-    return [(JobTerminalEvent.from_json(text), claim) for text, claim in rows]
+def digest_of(uri: str) -> str:
+    return hashlib.sha256(uri.encode()).hexdigest()
+
+
+def erased(db: Connection, uris: Collection[str]) -> set[str]:
+    if db.scalar(_ANY_ERASED) is None:
+        return set()
+    by_digest = {digest_of(uri): uri for uri in uris}
+    return {by_digest[row[0]] for row in bulk.find(db, _ERASED, (t.erased.c.digest,), [(it,) for it in by_digest])}
+
+
+def documents_after(db: Connection, run_id: str, text: str, uri: str, limit: int) -> list[RunDocument]:
+    """In the order of their URIs. With ``text``, those that have it in their URI or job id."""
+    own, output = t.documents.c, t.outputs.c
+    query = select(own.uri, output.sha256, output.revision, own.job_id, own.metadata, own.source_offset)
+    query = (
+        query.where(of_run(t.documents, run_id), own.uri > uri, output.uri == own.uri).order_by(own.uri).limit(limit)
+    )
+    if text:
+        query = query.where(own.uri.contains(text, autoescape=True) | own.job_id.contains(text, autoescape=True))
+    return [RunDocument(*row[:3], _decode(row[3]), _decode(row[4]), row[5]) for row in db.execute(query)]
 
 
 def events_after(
@@ -163,6 +184,8 @@ def status(db: Connection, run_id: str) -> RunStatus | None:
         open_dead_letters=count(t.dead_letters),
         pending_events=count(t.events, t.events.c.delivery == Delivery.PENDING),
         parked_events=count(t.events, t.events.c.delivery == Delivery.PARKED),
+        delivered_events=count(t.events, t.events.c.delivery == Delivery.DELIVERED),
+        documents=count(t.documents),
         shard_count=run.shard_count,
         shards=[
             ShardStatus(
@@ -171,6 +194,7 @@ def status(db: Connection, run_id: str) -> RunStatus | None:
                 row.updated_at,
                 row.finished,
                 Progress(row.checkpoint, row.fast_forwarded, row.committed, row.skipped, row.dead_lettered),
+                row.expected,
             )
             for row in shards
         ],

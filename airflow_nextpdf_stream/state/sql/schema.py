@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, SmallInteger, Table, Text, column
 
-VERSION = 1
+VERSION = 2
 
 metadata = MetaData()
 
@@ -52,6 +52,7 @@ shards = Table(
     Column("committed", BigInteger),
     Column("skipped", BigInteger),
     Column("dead_lettered", BigInteger),
+    Column("expected", BigInteger),
 )
 
 # The jobs that a run's checkpoints cover.
@@ -142,4 +143,31 @@ events = Table(
     Column("parked_reason", Text, key="note"),
     Index("nextpdf_events_by_delivery", "delivery", "seq"),
     Index("nextpdf_events_by_run", "run", "delivery", "seq"),
+)
+
+# The documents that each run has published, or found there already.
+documents = Table(
+    "nextpdf_documents",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("uri", _Key, primary_key=True),
+    Column("source_offset", BigInteger),
+    Column("job_id", Text),  # Both as JSON, in which any character can be stored.
+    Column("metadata", Text),
+    sqlite_with_rowid=False,
+)
+
+# The digests of URIs at which nothing is published again.
+erased = Table("nextpdf_erased", metadata, Column("digest", _Key, primary_key=True), sqlite_with_rowid=False)
+
+# The default consumer's marks are in ``events``. A named one has a row here for each event that it still needs.
+consumers = Table("nextpdf_consumers", metadata, Column("name", _Key, primary_key=True))
+deliveries = Table(
+    "nextpdf_deliveries",
+    metadata,
+    Column("seq", BigInteger, primary_key=True),
+    Column("consumer", _Key, primary_key=True),
+    Column("delivery", SmallInteger),
+    Column("note", Text),
+    Index("nextpdf_deliveries_by_consumer", "consumer", "delivery", "seq"),
 )

@@ -73,6 +73,12 @@ class Sqlite:
                 script = f"PRAGMA incremental_vacuum({_SHRINK_PAGES})" if in_steps else "PRAGMA auto_vacuum=2; VACUUM"
                 driver_of(db).executescript(script)
 
+    def rewrite(self) -> None:
+        with self.alone() as db:
+            driver_of(db).executescript("VACUUM")
+            if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StateError(f"another process is reading {self._path}, whose log cannot be emptied; try again")
+
     def close(self) -> None:
         with self._thread_lock:
             self.engine.dispose()

@@ -1,46 +1,40 @@
 """The methods of every state store. A store adds only how it reads and how it makes a change durable."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from typing import Concatenate, Literal, ParamSpec, Self, TypeVar
-
-from sqlalchemy import Connection
+from typing import Literal, Self
 
 from airflow_nextpdf_stream.core.config import Shard
+from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.events import JobTerminalEvent, timestamp
 from airflow_nextpdf_stream.core.ledger import (
+    ConsumerStatus,
     Covered,
     LedgerEntry,
     Outcome,
     Output,
     Progress,
     Recorded,
+    RunDocument,
     RunStatus,
     Writer,
 )
-from airflow_nextpdf_stream.state.sql import reads, writes
+from airflow_nextpdf_stream.core.manifest import is_label
+from airflow_nextpdf_stream.core.outbox import DEFAULT_CONSUMER
+from airflow_nextpdf_stream.state.sql import erasure, outbox, reads, writes
+from airflow_nextpdf_stream.state.sql.consumer import Consumer, NamedConsumer
 from airflow_nextpdf_stream.state.sql.schema import Delivery
-
-P = ParamSpec("P")
-T = TypeVar("T")
-Step = Callable[Concatenate[Connection, P], T]
 
 _PAGE = 1000
 _PRUNE_BATCH = 10_000
 """Pruning holds up running streams for one batch at a time."""
 
 
-class Ledger(ABC):
+class Ledger(Consumer):
     """A ``StateStore`` for the processor, an ``Outbox`` for the relay, and the reports that people read."""
 
     durable: bool
-
-    @abstractmethod
-    def _read(self, query: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
-
-    @abstractmethod
-    def _write(self, change: Step[P, T], *args: P.args, **kwargs: P.kwargs) -> T: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -53,8 +47,8 @@ class Ledger(ABC):
 
     # The processor's side; see core.ports.StateStore.
 
-    def begin(self, writer: Writer, origin: str | None, at: str) -> None:
-        self._write(writes.begin, writer, origin, at)
+    def begin(self, writer: Writer, origin: str | None, at: str, expected: int | None = None) -> None:
+        self._write(writes.begin, writer, origin, at, expected)
 
     def intend(self, writer: Writer, intents: Sequence[Outcome], at: str) -> None:
         self._write(writes.intend, writer, intents, at)
@@ -100,37 +94,59 @@ class Ledger(ABC):
     def set_missing(self, outputs: Sequence[Output], missing: bool) -> None:
         self._write(writes.set_missing, outputs, missing)
 
-    # The relay's side; see core.outbox.Outbox.
+    def erased(self, uris: Collection[str]) -> set[str]:
+        return self._read(reads.erased, uris)
 
-    def pending(self, limit: int, run_id_prefix: str = "") -> list[JobTerminalEvent]:
-        return [event for event, _ in self.claims(limit, run_id_prefix)]
+    # The relay's side: the store is the default consumer's ``Outbox``.
 
-    def claims(self, limit: int, run_id_prefix: str = "") -> list[tuple[JobTerminalEvent, str | None]]:
-        return self._read(reads.pending, limit, run_id_prefix)
+    def consumer(
+        self, name: str | None, since: datetime | Literal["all"] | None = None, *, create: bool = True
+    ) -> Consumer:
+        """An outbox with marks of its own. A new one on a ledger that has delivered events needs ``since``."""
+        if name in (None, "", DEFAULT_CONSUMER):
+            return self
+        assert name
+        if name not in self._read(outbox.consumer_names):
+            if not (create and is_label(name)):
+                raise SettingsError(f"{self} has no consumer {name!r}; 'nextpdf-stream consumers' lists them")
+            self._write(outbox.add_consumer, name, timestamp(since) if isinstance(since, datetime) else since and "")
+        return NamedConsumer(self, name)
 
-    def claim(self, event_ids: Sequence[str], relay: str, over: Sequence[str] = ()) -> bool:
-        return self._write(writes.claim, event_ids, relay, over)
+    def consumers(self, run_id: str | None = None) -> list[ConsumerStatus]:
+        return self._read(outbox.consumers, run_id)
 
-    def release(self, event_ids: Sequence[str], relay: str) -> None:
-        self._write(writes.release, event_ids, relay)
-
-    def mark_delivered(self, event_ids: Sequence[str]) -> None:
-        if event_ids:
-            self._write(writes.mark_delivered, event_ids)
-
-    def park(self, event_id: str, reason: str) -> None:
-        self._write(writes.park, event_id, reason)
-
-    def requeue(self, event_ids: Sequence[str] | None = None, run_id_prefix: str = "") -> int:
-        return self._write(writes.requeue, event_ids, run_id_prefix)
+    def remove_consumer(self, name: str) -> None:
+        """Its undelivered events are then no longer kept for it."""
+        if self.consumer(name, create=False) is self:
+            raise SettingsError("the default consumer cannot be removed")
+        self._write(outbox.remove_consumer, name)
 
     def prune(self, before: datetime) -> int:
         total = 0
-        while pruned := self._write(writes.prune, timestamp(before), _PRUNE_BATCH):
+        while pruned := self._write(outbox.prune, timestamp(before), _PRUNE_BATCH):
             total += pruned
         return total
 
+    # Erasing; see aftercare.erasing.
+
+    def bar(self, uris: Sequence[str]) -> None:
+        self._write(erasure.bar, uris)
+
+    def forget(self, uris: Sequence[str], event_ids: Sequence[str], letters: Sequence[tuple[str, int]]) -> None:
+        self._write(erasure.forget, uris, event_ids, letters)
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave nothing in the store's files of what has been deleted."""
+
     # Reports.
+
+    def documents(self, run_id: str, containing: str = "") -> Iterator[RunDocument]:
+        """Each of a run's documents once, also those that it found there, in the order of their URIs."""
+        uri = ""
+        while page := self._read(reads.documents_after, run_id, containing, uri, _PAGE):
+            yield from page
+            uri = page[-1].uri
 
     def run_ids(self, origin: str | None = None) -> list[str]:
         """All runs, or those that one origin has started, oldest first."""

@@ -1,4 +1,4 @@
-"""Every change to the ledger.
+"""A run's changes to the ledger. Those of relays are in ``outbox``, and erasing is in ``erasure``.
 
 Each function runs in one transaction, with no other writer beside it. Each may be repeated after a lost reply. None
 reads a clock or draws a random number, so the filesystem store can record a call and replay it elsewhere. That
@@ -62,11 +62,11 @@ _DROP_UNCOVERED_LETTERS = _DROP_LETTERS.where(
     ~exists().where(*(a == b for a, b in zip(t.covered.primary_key, _LETTER, strict=True))),
 )
 _REMARK = update(t.outputs).where(t.outputs.c.uri == bindparam("at"), t.outputs.c.revision == bindparam("seen"))
-_CLAIMS = select(t.events.c.note).where(t.events.c.delivery == Delivery.PENDING)
-_DELIVER = update(t.events).values(delivery=Delivery.DELIVERED, note=None)
+_CONSUMERS = select(t.consumers.c.name)
+_SEQS = select(t.events.c.seq)
 
 
-def begin(db: Connection, writer: Writer, origin: str | None, at: str) -> None:
+def begin(db: Connection, writer: Writer, origin: str | None, at: str, expected: int | None = None) -> None:
     shard, total = writer.shard
     found = db.execute(_RUN, {"run_id": writer.run_id}).one_or_none()
     if found is None:
@@ -77,7 +77,9 @@ def begin(db: Connection, writer: Writer, origin: str | None, at: str) -> None:
             db.execute(delete(t.shards).where(t.shards.c.run == run))
             db.execute(update(t.runs).where(t.runs.c.run == run).values(shard_count=total))
     checkpoint = db.scalar(_CHECKPOINT, {"of": run, "shard": shard})
-    bulk.put(db, t.shards, [(run, shard, writer.token, at, at, False, checkpoint or 0, 0, 0, 0, 0)], "replace")
+    bulk.put(
+        db, t.shards, [(run, shard, writer.token, at, at, False, checkpoint or 0, 0, 0, 0, 0, expected)], "replace"
+    )
     bulk.put(db, t.origins, [(origin, run)] if origin else [], "keep")
 
 
@@ -100,6 +102,14 @@ def barrier(
     published = [outcome for outcome in outcomes if outcome.receipt]
     commits = _commit_events(db, _claim(db, runs, published, recorded), at)
     _open_intents(db, recorded.contested, at)
+    list_documents(
+        db,
+        [
+            (run, uri, o.offset, o.job_id, o.metadata)
+            for o in outcomes
+            if (uri := o.receipt.uri if o.receipt else o.found_at)
+        ],
+    )
     for skip in (outcome for outcome in outcomes if outcome.edition and not outcome.receipt):
         db.execute(_REMARK, {"at": skip.overwrite, "seen": skip.seen_revision, "work_key": _mark(skip)})
     _find_rivals(db, published, recorded)
@@ -127,6 +137,7 @@ def settle(db: Connection, writer: Writer, landed: Sequence[Outcome], at: str) -
     bulk.change(db, _DROP_LETTERS, (*_LETTER, t.dead_letters.c.work_key), closed)
     _cover(db, runs, [commit for commit in claimed if commit.overwrite])
     _find_rivals(db, landed, recorded)
+    list_documents(db, [(runs[o.run_id], o.document.uri, o.offset, o.job_id, o.metadata) for o in claimed])
     events = _commit_events(db, claimed, at)
     return _announce(db, runs, sorted(events, key=lambda event: event.source_offset), recorded)
 
@@ -152,41 +163,14 @@ def set_missing(db: Connection, outputs: Sequence[Output], missing: bool) -> Non
     bulk.change(db, marked, (t.outputs.c.uri, t.outputs.c.revision), [(o.uri, o.revision) for o in outputs])
 
 
-def mark_delivered(db: Connection, event_ids: Sequence[str]) -> None:
-    bulk.change(db, _DELIVER, (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
+def list_documents(db: Connection, documents: Sequence[tuple[int, str, int, Any, Any]]) -> None:
+    """Each is a run, a URI, an offset, a job id and metadata. Of several jobs at one URI, the last one stands."""
+    rows = {(run, uri): (run, uri, offset, _json(job_id), _json(more)) for run, uri, offset, job_id, more in documents}
+    bulk.put(db, t.documents, list(rows.values()), "replace")
 
 
-def claim(db: Connection, event_ids: Sequence[str], relay: str, over: Sequence[str]) -> bool:
-    """All of these events or none: each must be pending, and be free, this relay's own or one of those ``over``."""
-    ids = [(event_id,) for event_id in event_ids]
-    holders = [row[0] for row in bulk.find(db, _CLAIMS, (t.events.c.event_id,), ids)]
-    if len(holders) < len(ids) or not set(holders) <= {None, relay, *over}:
-        return False
-    bulk.change(db, update(t.events).values(note=relay), (t.events.c.event_id,), ids)
-    return True
-
-
-def release(db: Connection, event_ids: Sequence[str], relay: str) -> None:
-    own = update(t.events).where(t.events.c.delivery == Delivery.PENDING, t.events.c.note == relay)
-    bulk.change(db, own.values(note=None), (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
-
-
-def park(db: Connection, event_id: str, reason: str) -> None:
-    event = update(t.events).where(t.events.c.event_id == event_id, t.events.c.delivery == Delivery.PENDING)
-    db.execute(event.values(delivery=Delivery.PARKED, note=reason.replace("\0", "")))
-
-
-def requeue(db: Connection, event_ids: Sequence[str] | None, run_id_prefix: str) -> int:
-    parked = update(t.events).where(t.events.c.delivery == Delivery.PARKED, reads.events_of(run_id_prefix))
-    parked = parked.values(delivery=Delivery.PENDING, note=None)
-    if event_ids is None:
-        return db.execute(parked).rowcount
-    return bulk.change(db, parked, (t.events.c.event_id,), [(event_id,) for event_id in event_ids])
-
-
-def prune(db: Connection, before: str, limit: int) -> int:
-    old = select(t.events.c.seq).where(t.events.c.delivery == Delivery.DELIVERED, t.events.c.occurred_at < before)
-    return db.execute(delete(t.events).where(t.events.c.seq.in_(old.order_by(t.events.c.seq).limit(limit)))).rowcount
+def _json(value: Any) -> str:
+    return encode_json(value).decode()
 
 
 def _fence(db: Connection, writer: Writer, **values: Any) -> int:
@@ -320,6 +304,9 @@ def _overtake(db: Connection, run: int, skips: Sequence[Outcome]) -> None:
 def _announce(db: Connection, runs: dict[str, int], events: list[JobTerminalEvent], recorded: Recorded) -> Recorded:
     rows = [(e.event_id, runs[e.run_id], e.occurred_at, Delivery.PENDING, e.to_json().decode()) for e in events]
     bulk.put(db, t.events, rows, "keep")
+    if names := db.scalars(_CONSUMERS).all() if rows else ():
+        seqs = bulk.find(db, _SEQS, (t.events.c.event_id,), [row[:1] for row in rows])
+        bulk.put(db, t.deliveries, [(seq, name, Delivery.PENDING) for (seq,) in seqs for name in names], "keep")
     recorded.events = events
     return recorded
 

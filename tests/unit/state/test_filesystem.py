@@ -41,11 +41,15 @@ def test_a_mount_without_atomic_create_is_refused(root, monkeypatch, link):
 
 
 def test_pruned_events_leave_the_folder(root, machine):
+    def holding(text):
+        return [path for path in root.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
     with machine("a") as store:
-        [event] = save(store, start(store), commit(1, metadata={"to": "someone"})).events
+        [event] = save(store, start(store), commit(1)).events
         store.mark_delivered([event.event_id])
+        assert holding(event.event_id)
         store.prune(datetime(2030, 1, 1, tzinfo=UTC))
-    assert not [path for path in root.rglob("*") if path.is_file() and b"someone" in path.read_bytes()]
+    assert not holding(event.event_id)
     with machine("b") as store:
         assert [output.offset for output in store.all_outputs()] == [1]
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from airflow_nextpdf_stream import open_state
+from airflow_nextpdf_stream.state.sql import migrations
 from airflow_nextpdf_stream.state.sql.store import Ledger
 from tests.support.streams import Bench, job
 
@@ -70,10 +71,43 @@ def test_it_opens_whole_and_a_run_goes_on_from_it(stored):
         assert bench.events()[0].metadata == {"to": "한"}
         assert (state.run_ids("dag/run"), bench.open_dead_letters()) == (["nightly"], [5])
         assert [intent.document.uri for intent in state.intents()] == ["s3://docs/e.pdf"]
+        assert [(it.job_id, it.metadata) for it in state.documents("nightly")][:2] == [
+            ("a.pdf", {"to": "한"}),
+            ("b.pdf", None),
+        ]
+        assert len(state.consumer("mail", "all").pending(9)) == 5
 
         assert bench.run(JOBS).fast_forwarded_by_checkpoint == 4
         assert bench.events()[-1].event_id == "nightly:4:named:committed:2"
         assert bench.run(JOBS, "other").skipped_by_idempotency == 4
+
+
+def test_a_migration_that_is_cut_off_leaves_the_old_format(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as db:
+        db.executescript((STORED / "format-1/state.sql").read_text())
+        before = list(db.iterdump())
+        monkeypatch.setattr(migrations, "list_documents", None)
+        with pytest.raises(TypeError):
+            open_state(tmp_path / "state.db")
+        assert list(db.iterdump()) == before
+
+
+@pytest.mark.parametrize("kind", ["postgres", "snapshot"])
+def test_format_1_is_migrated_in_postgres_and_in_a_snapshot(tmp_path, request, kind):
+    script = (STORED / "format-1/state.sql").read_text()
+    if kind == "snapshot":
+        location = tmp_path
+        shutil.copy(STORED / "format-1/state/nextpdf-state.json", tmp_path)
+        (tmp_path / "snapshots").mkdir()
+        with closing(sqlite3.connect(tmp_path / "snapshots/25.db")) as db:
+            db.executescript(f"{script} CREATE TABLE nextpdf_position AS SELECT 25 AS number, 'x' AS digest;")
+    else:
+        with open_state(location := request.getfixturevalue("postgres_url")) as state:
+            record(state)
+            undo = "DROP TABLE nextpdf_documents, nextpdf_erased, nextpdf_consumers, nextpdf_deliveries;"
+            undo += "ALTER TABLE nextpdf_shards DROP expected; UPDATE nextpdf_schema SET version = 1"
+            state._write(lambda db: [db.exec_driver_sql(statement) for statement in undo.split(";")])
+    test_it_opens_whole_and_a_run_goes_on_from_it(location)
 
 
 if __name__ == "__main__":

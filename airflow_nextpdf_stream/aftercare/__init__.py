@@ -1,0 +1,1 @@
+"""What is done with a run's documents once they are published."""

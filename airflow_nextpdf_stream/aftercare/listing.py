@@ -1,0 +1,38 @@
+"""Choosing among documents, and listing them for a spreadsheet."""
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from airflow_nextpdf_stream.core.manifest import encode_json
+
+# A spreadsheet would take these for a formula, a number or a date.
+_NOT_TEXT = re.compile(r"[-=+@\t\r\n]| +[-=+@]|[\d.,:/eE +-]+$").match
+_writer = csv.writer(SimpleNamespace(write=lambda line: line))
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else encode_json(value).decode()
+
+
+def matches(metadata: Mapping[str, Any] | None, where: Mapping[str, Any]) -> bool:
+    """An empty value matches a name that is absent."""
+    return all(as_text((metadata or {}).get(name)) == as_text(value) for name, value in where.items())
+
+
+def csv_line(cells: Iterable[Any]) -> str:
+    """Whole numbers stay numbers. All else stays text, behind an apostrophe where it must."""
+    texts = (cell if type(cell) is int else "'" * bool(_NOT_TEXT(text := as_text(cell))) + text for cell in cells)
+    return str(_writer.writerow(texts))
+
+
+def uri_of(location: str | os.PathLike[str]) -> str:
+    """A path as the ledger spells it."""
+    text = os.fspath(location)
+    if "://" in text and not text.startswith("file://"):
+        return text
+    folder, name = os.path.split(os.path.abspath(os.path.expanduser(text.removeprefix("file://"))))
+    return f"file://{os.path.join(os.path.realpath(folder), name)}"

@@ -1,0 +1,103 @@
+"""The commands that look after the outbox: ``relay``, ``requeue`` and ``consumers``."""
+
+import os
+import threading
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from airflow_nextpdf_stream.aftercare.mailing import is_mail, send_samples, since_of
+from airflow_nextpdf_stream.cli.console import (
+    DEFAULT_STATE,
+    ConsumerName,
+    Json,
+    State,
+    UploadArgs,
+    complain,
+    existing_state,
+    say,
+    say_json,
+    shelves,
+    stopping_on_signals,
+)
+from airflow_nextpdf_stream.clouds import sdk_client
+from airflow_nextpdf_stream.core.errors import SettingsError, StoppedError
+from airflow_nextpdf_stream.core.outbox import DEFAULT_CONSUMER
+
+Prefix = Annotated[str, Option(metavar="TEXT", help="Only the runs whose ids start with this.")]
+
+
+def relay(
+    to: Annotated[
+        str, Option("--to", metavar="TARGET", help="A webhook, SQS queue, SNS or Pub/Sub topic, mail server or folder.")
+    ],
+    state: State = DEFAULT_STATE,
+    run_id_prefix: Prefix = "",
+    error_messages: Annotated[bool, Option("--error-messages", help="Send them; they can quote job data.")] = False,
+    consumer: ConsumerName = None,
+    since: Annotated[str | None, Option(metavar="DATE", help="For a new consumer: from when, or all.")] = None,
+    mail_from: Annotated[str | None, Option(metavar="ADDRESS", help="The sender.")] = None,
+    mail_template: Annotated[str | None, Option(metavar="FILE", help="YAML with subject, text and html.")] = None,
+    mail_rate: Annotated[float, Option(metavar="N", help="The most mails a second.")] = 10,
+    mail_only_to: Annotated[str | None, Option(metavar="ADDRESS", help="Send samples here, and mark nothing.")] = None,
+    upload_args: UploadArgs = "{}",
+) -> None:
+    """Ship the pending events. A webhook's signing secret comes from NEXTPDF_STREAM_WEBHOOK_SECRET."""
+    from airflow_nextpdf_stream.relay.loop import Relay
+    from airflow_nextpdf_stream.relay.sinks import aws_region, sink_for
+
+    stopping = threading.Event()
+    if is_mail(to):
+        from airflow_nextpdf_stream.relay.mail import MailSink
+
+        sink: Any = MailSink(to, mail_from, shelves(upload_args).read, template=mail_template, rate=mail_rate)
+    elif mail_only_to:
+        raise SettingsError("--mail-only-to is for a mail server; give --to smtp://HOST:PORT")
+    else:
+        clients = partial(sdk_client, aws_region=aws_region(to))
+        sink = sink_for(to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=clients)
+    with existing_state(state) as ledger, stopping_on_signals(stopping.set):
+        if mail_only_to is not None:
+            say(f"samples={send_samples(ledger, sink, mail_only_to, run_id_prefix)}")
+            return
+        shipping = Relay(
+            ledger.consumer(consumer, since_of(since)),
+            sink,
+            run_id_prefix=run_id_prefix,
+            include_error_messages=error_messages,
+        )
+        try:
+            shipping.drain(stopping.is_set)
+        finally:
+            say(shipping.summary)
+    if shipping.summary.parked:
+        complain("'nextpdf-stream events --parked' shows what the sink rejected, and 'requeue' sends it again.")
+    if stopping.is_set():
+        raise StoppedError("told to stop; the other events are still pending")
+
+
+def requeue(
+    event_ids: Annotated[list[str] | None, Argument(metavar="[EVENT_ID]...", help="Default: all.")] = None,
+    state: State = DEFAULT_STATE,
+    run_id_prefix: Prefix = "",
+    consumer: ConsumerName = None,
+) -> None:
+    """Make parked events pending again."""
+    with existing_state(state) as ledger:
+        say(f"requeued={ledger.consumer(consumer, create=False).requeue(event_ids or None, run_id_prefix)}")
+
+
+def consumers(
+    remove: Annotated[str | None, Option(metavar="NAME", help="Forget this one, and what it still needs.")] = None,
+    state: State = DEFAULT_STATE,
+    as_json: Json = False,
+) -> None:
+    """List the consumers of events, with what each still needs."""
+    with existing_state(state) as ledger:
+        if remove is not None:
+            ledger.remove_consumer(remove)
+        for each in ledger.consumers():
+            say_json(each) if as_json else say(
+                f"{each.name or DEFAULT_CONSUMER}: pending={each.pending} parked={each.parked}"
+            )

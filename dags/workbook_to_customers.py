@@ -1,0 +1,62 @@
+"""From a workbook of invoice lines to signed e-invoices: mailed where there is an address, and printed where not.
+
+It needs the variable ``invoices_folder``, with ``export.xlsx`` in it, and the connections ``seal``, ``mail`` and
+``documents_webhook``.
+"""
+
+from airflow.sdk import DAG
+
+from airflow_nextpdf_stream import (
+    BundleDocumentsOperator,
+    CheckDocumentsOperator,
+    DocumentStreamOperator,
+    OutboxRelayOperator,
+    RowMapping,
+)
+
+FOLDER = "{{ var.value.invoices_folder }}"
+SELLER = {
+    "name": "Example GmbH",
+    "address": "Hafenstraße 14",
+    "city": "Hamburg",
+    "country": "DE",
+    "taxId": "DE123456788",
+}
+INVOICES = {
+    "source": f"{FOLDER}/export.xlsx",
+    "standards": ["factur-x", "ua-1"],
+    "rows": RowMapping(
+        template="invoice",
+        output="{number}.pdf",
+        data={"seller": SELLER, "currency": "EUR", "taxRate": "19%", "customer": {"country": "DE"}},
+        metadata={"email": "{customer.email}"},
+        group_by="Invoice No",
+        columns={
+            "number": "Invoice No",
+            "customer.name": "Client",
+            "customer.address": "Street",
+            "customer.email": "Email",
+            "lines.description": "Item",
+            "lines.quantity": "Qty",
+            "lines.price": "Unit Price",
+        },
+    ),
+}
+
+with DAG("workbook_to_customers"):
+    check = CheckDocumentsOperator(task_id="check", **INVOICES)
+    invoices = DocumentStreamOperator(
+        task_id="invoices", destination=f"{FOLDER}/documents", signing_conn_id="seal", **INVOICES
+    )
+    ours = {"run_id_prefix": "workbook_to_customers/"}
+    (
+        check
+        >> invoices
+        >> [
+            OutboxRelayOperator(
+                task_id="mail", smtp_conn_id="mail", consumer="mail", since="{{ dag_run.start_date }}", **ours
+            ),
+            OutboxRelayOperator(task_id="webhook", webhook_conn_id="documents_webhook", **ours),
+            BundleDocumentsOperator(task_id="print", to=f"{FOLDER}/print.pdf", where={"email": ""}, duplex=True),
+        ]
+    )

@@ -1,0 +1,99 @@
+import subprocess
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+
+from tests.support.certificates import self_signed
+from tests.support.mail import mail_server
+from tests.support.servers import free_port
+from tests.support.streams import COMMAND
+
+FROM = ["--mail-from", "Billing <billing@example.com>", "--mail-rate", "1000"]
+
+
+@pytest.fixture
+def server():
+    with mail_server() as server:
+        yield server
+
+
+def publish(project, *addresses, status=0, **more):
+    project.write_jobs(*({"output": f"{n}.pdf", "metadata": {"email": it, **more}} for n, it in enumerate(addresses)))
+    project.run(status=status)
+
+
+def test_each_document_goes_to_its_address_and_faulty_ones_are_parked(project, server):
+    addresses = [
+        "a@example.org",
+        None,
+        "gone@example.org",
+        "b@example.org\nBcc: c@example.org",
+        "Bö <d@köln.example>",
+        "e@example.org",
+    ]
+    publish(project, *addresses)
+    (project.folder / "out/5.pdf").write_text("changed")
+    assert "delivered=2 parked=4" in project.call("relay", "--to", server.url, *FROM).stdout
+    assert server.recipients == ["a@example.org", "d@xn--kln-sna.example"]
+    [attachment] = server.mails[0][1].iter_attachments()
+    assert (attachment.get_filename(), attachment.get_content()) == ("0.pdf", project.files()["0.pdf"])
+
+
+def test_dead_letters_mail_nobody(project, server):
+    project.write_jobs({"output": "../a", "metadata": {"email": "a@example.org"}})
+    project.run(status=3)
+    project.call("relay", "--to", server.url, *FROM)
+    assert (server.mails, project.lines("consumers")[0]["pending"]) == ([], 0)
+
+
+def test_users_text_stays_text(project, server):
+    publish(project, "a@example.org", name="<b>Ada\r\nBcc: x@example.org =?utf-8?q?=0A?=")
+    (project.folder / "mail.yaml").write_text("{subject: 'For {{ metadata.name }}', text: 'Dear {{ metadata.name }}'}")
+    project.call("relay", "--to", server.url, *FROM, "--mail-template", "mail.yaml")
+    [(_, mail)] = server.mails
+    assert (mail["Subject"], mail["Bcc"]) == ("For <b>Ada Bcc: x@example.org = ?utf-8?q?=0A?=", None)
+    assert "Dear &lt;b&gt;Ada" in mail.get_body(["html"]).get_content()
+    assert "Dear <b>Ada" in mail.get_body(["plain"]).get_content()
+
+
+def test_later_and_down_leave_events_pending(project, server):
+    publish(project, "a@example.org", "b@example.org", "c@example.org")
+    project.call("relay", "--to", f"smtp://127.0.0.1:{free_port()}", *FROM, status=1)
+    server.busy = {"a@example.org"}
+    assert "put off" in project.call("relay", "--to", server.url, *FROM, status=1).stderr
+    server.busy = set()
+    project.call("relay", "--to", server.url, *FROM)
+    assert server.recipients == ["b@example.org", "c@example.org", "a@example.org"]
+
+
+def test_a_kill_repeats_only_the_mail_in_flight(project, server):
+    publish(project, *(f"{n}@example.org" for n in range(9)))
+    relay = subprocess.Popen([*COMMAND, "relay", "--to", server.url, *FROM], cwd=project.folder)
+    server.on_mail = lambda: len(server.mails) == 5 and relay.kill()
+    relay.wait()
+    project.call("relay", "--to", server.url, *FROM)
+    ids = [mail["Message-ID"] for _, mail in server.mails]
+    assert (len(ids), len(set(ids)), ids[4]) == (10, 9, ids[5])
+
+
+def test_samples_mark_nothing(project, server):
+    publish(project, *(f"{n}@example.org" for n in range(9)))
+    project.call("relay", "--to", server.url, *FROM, "--consumer", "mail", "--mail-only-to", "me@example.com")
+    assert server.recipients == ["me@example.com"] * 3
+    assert project.lines("consumers") == [{"name": None, "pending": 9, "parked": 0}]
+
+
+def test_tls_is_required_and_checked(project):
+    publish(project, "a@example.org")
+    with mail_server() as server:  # Another spelling of the address is not taken for loopback.
+        assert "no TLS" in project.call("relay", "--to", f"smtp://127.1:{server.port}", *FROM, status=1).stderr
+    tls, bundle = self_signed(project.folder)
+    login = {"auth_required": True, "authenticator": lambda *given: AuthResult(success=given[-1].password == b"dummy")}
+    with mail_server(tls_context=tls, require_starttls=True, **login) as server:
+        relay, env = (
+            ["relay", "--to", server.url.replace("//", "//me@"), *FROM],
+            {"NEXTPDF_STREAM_SMTP_PASSWORD": "dummy"},
+        )
+        project.call(*relay, env=env, status=1)
+        project.call(*relay, env=env | {"SSL_CERT_FILE": bundle})
+    assert server.recipients == ["a@example.org"]
