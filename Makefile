@@ -69,6 +69,7 @@ test-airflow-%: | .venv-airflow-%/bin/python
 	$(HERE)/bin/python -m pip install --quiet 'uv>=0.10'
 	echo apache-airflow > $(HERE)/excluded.txt
 	$(HERE)/bin/python -m uv pip install --quiet --python $(HERE) --upgrade --compile-bytecode --excludes $(HERE)/excluded.txt \
-	  -e '.[amazon,postgres]' '$(AIRFLOW_$*)' apache-airflow-providers-openlineage 'moto[server]' pytest pytest-timeout
+	  -e '.[amazon,postgres]' '$(AIRFLOW_$*)' apache-airflow-providers-openlineage 'moto[server]' pytest pytest-timeout \
+	  aiosmtpd lxml odfpy openpyxl xlwt
 	@$(HERE)/bin/python -m pip show apache-airflow-core | sed -n 's/^Version:/Testing on Airflow/p'
-	$(HERE)/bin/python -m pytest tests/airflow -m "not scheduler" $(ARGS)
+	$(HERE)/bin/python -m pytest tests/airflow --ignore tests/airflow/test_scheduler.py -m "not scheduler" $(ARGS)

@@ -271,9 +271,13 @@ def test_two_relays_share_the_events_and_park_the_one_that_always_fails(project)
 
 
 def test_prune_gives_space_back(project):
+    def size():
+        return sum(path.stat().st_size for path in (project.folder / ".nextpdf-stream").iterdir())
+
     project.write_jobs(*({"output": f"{number}.pdf", "metadata": {"a": "x" * 9000}} for number in range(200)))
     project.run()
     (project.folder / "events").mkdir()
     project.call("relay", "--to", "events")
+    before = size()
     project.call("prune", "--before", "2999-01-01")
-    assert sum(path.stat().st_size for path in (project.folder / ".nextpdf-stream").iterdir()) < 500_000
+    assert size() <= before - 200 * 9000
