@@ -77,7 +77,8 @@ from .shelves import Shelves as Shelves
 from .sources import RowMapping as RowMapping
 from .sources import SourceOptions as SourceOptions
 from .sources import read_source as read_source
-from .state.log.filesystem import FilesystemStateStore as FilesystemStateStore
+from .state.log.store import BucketStateStore as BucketStateStore
+from .state.log.store import FilesystemStateStore as FilesystemStateStore
 from .state.opening import open_state as open_state
 from .state.sql.database import DatabaseStateStore as DatabaseStateStore
 from .state.sql.memory import InMemoryStateStore as InMemoryStateStore

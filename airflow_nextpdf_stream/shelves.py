@@ -27,6 +27,16 @@ class Shelf(Protocol):
         """Returns whether the bucket keeps, or may keep, an earlier copy."""
 
 
+class BucketShelf(Shelf, Protocol):
+    def create(self, key: str, content: bytes) -> bool:
+        """False if the key is taken, which may be by an earlier try of this very call."""
+
+    def keys(self, prefix: str, after: str = "") -> list[str]:
+        """In order."""
+
+    def fetch(self, key: str, file: Path) -> None: ...
+
+
 class FolderShelf:
     def __init__(self, root: str) -> None:
         self._root = Path(root)
@@ -75,6 +85,27 @@ class S3Shelf:
                 )
             )
 
+    def create(self, key: str, content: bytes) -> bool:
+        with self._explained("write", key):
+            try:
+                self._client.put_object(Bucket=self._bucket, Key=key, Body=content, IfNoneMatch="*")
+            except self._client.exceptions.ClientError as error:
+                # The second is S3's answer to two creates at once.
+                if error.response["Error"].get("Code") not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    raise
+                return False
+        return True
+
+    def keys(self, prefix: str, after: str = "") -> list[str]:
+        with self._explained("list", prefix):
+            listing = self._client.get_paginator("list_objects_v2")
+            pages = listing.paginate(Bucket=self._bucket, Prefix=prefix, StartAfter=after or prefix)
+            return [found["Key"] for page in pages for found in page.get("Contents", ())]
+
+    def fetch(self, key: str, file: Path) -> None:
+        with self._explained("read", key):
+            self._client.download_file(self._bucket, key, str(file))
+
     def _for(self, operation: str) -> dict[str, Any]:
         known = self._client.meta.service_model.operation_model(operation).input_shape.members
         return {name: value for name, value in self._arguments.items() if name in known}
@@ -107,6 +138,23 @@ class GcsShelf:
             self._blob(key).delete()
         return self._keeps()
 
+    def create(self, key: str, content: bytes) -> bool:
+        from google.api_core.exceptions import PreconditionFailed
+
+        with self._explained("write", key), suppress(PreconditionFailed):
+            self._blob(key).upload_from_string(content, if_generation_match=0)
+            return True
+        return False
+
+    def keys(self, prefix: str, after: str = "") -> list[str]:
+        with self._explained("list", prefix):
+            blobs = self._bucket.list_blobs(prefix=prefix, start_offset=after or None)
+            return [blob.name for blob in blobs if blob.name > after]
+
+    def fetch(self, key: str, file: Path) -> None:
+        with self._explained("read", key):
+            self._blob(key).download_to_filename(str(file), raw_download=True)
+
     def _keeps_deleted(self) -> bool:
         with suppress(StorageError), self._explained("read", ""):
             self._bucket.reload()
@@ -125,12 +173,12 @@ class Shelves:
 
     def __init__(self, clients: Callable[[str], Any], upload_args: Mapping[str, Any] | None = None) -> None:
         self._clients, self._arguments = cache(clients), upload_args or {}
-        self._bucket = cache(self._open)
+        self.bucket = cache(self._open)
 
     def at(self, uri: str) -> tuple[Shelf, str]:
         target = OutputObjectKey.from_uri(uri)
         shelf = (
-            FolderShelf(target.container) if target.scheme == "file" else self._bucket(target.scheme, target.container)
+            FolderShelf(target.container) if target.scheme == "file" else self.bucket(target.scheme, target.container)
         )
         return shelf, target.key
 
@@ -138,7 +186,7 @@ class Shelves:
         shelf, key = self.at(uri)
         return shelf.read(key)
 
-    def _open(self, scheme: str, bucket: str) -> Shelf:
+    def _open(self, scheme: str, bucket: str) -> BucketShelf:
         return (S3Shelf if scheme == "s3" else GcsShelf)(self._clients(scheme), bucket, self._arguments)
 
 

@@ -36,6 +36,7 @@ for command in (
     maintenance.erase,
     maintenance.verify,
     maintenance.prune,
+    maintenance.copy_state,
 ):
     app.command()(command)
 app.add_typer(licenses.app, name="license")

@@ -24,7 +24,10 @@ DEFAULT_STATE = ".nextpdf-stream/state.db"
 State = Annotated[
     str,
     typer.Option(
-        "--state", envvar="NEXTPDF_STREAM_STATE", metavar="WHERE", help="A .db file, a folder or a PostgreSQL URL."
+        "--state",
+        envvar="NEXTPDF_STREAM_STATE",
+        metavar="WHERE",
+        help="A .db file, a folder, a bucket or a PostgreSQL URL.",
     ),
 ]
 RunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Only this run.")]
@@ -59,7 +62,7 @@ def open_ledger(location: str, *, create: bool = True) -> "Ledger":
     """Importing SQLAlchemy takes as long as starting a worker, so it waits until here."""
     from airflow_nextpdf_stream.state.opening import open_state
 
-    return open_state(location, create=create)
+    return open_state(location, create=create, clients=sdk_client)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The commands that look after the objects and the state: ``verify``, ``bundle``, ``erase`` and ``prune``."""
+"""The commands that look after the objects and the state."""
 
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from airflow_nextpdf_stream.cli.console import (
     UploadArgs,
     complain,
     existing_state,
+    open_ledger,
     say,
     say_json,
     shelves,
@@ -102,3 +103,13 @@ def prune(
     moment = parse_moment(before)
     with existing_state(state) as ledger:
         say(f"pruned={ledger.prune(moment)}")
+
+
+def copy_state(
+    to: Annotated[str, Option("--to", metavar="WHERE", help="A new state, of any kind.")],
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Copy the state to another store. Stop its tasks and relays first, and use only the copy afterwards."""
+    with existing_state(state) as source, open_ledger(to) as target:
+        target.copy_from(source)
+        say(f"copy-state: runs={len(target.run_ids())}")

@@ -25,6 +25,7 @@ from airflow_nextpdf_stream.core.targets import Destination
 
 LANES = 2**14
 """Outputs hash to lanes, and lanes are dealt to shards. State is kept by lane, so it outlives a shard count."""
+_WINDOW, _INTERVAL = 32, 100
 
 
 def lane_of(uri: str) -> int:
@@ -82,10 +83,10 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
     run_id: str
     window_size: Annotated[
         int, Setting("Jobs that are rendered and published together.", "N", check=at_least_one, in_preview=False)
-    ] = 32
+    ] = _WINDOW
     checkpoint_interval_jobs: Annotated[
         int, Setting("Jobs between checkpoints.", "N", check=at_least_one, in_preview=False)
-    ] = 100
+    ] = _INTERVAL
     crash_safe: bool = True
     emit_skipped_completions: Annotated[
         bool, Setting("Announce skipped jobs too.", flag="--emit-skipped", in_preview=False)
@@ -176,6 +177,12 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
             raise SettingsError(f"a run id is 1 to {MAX_LABEL_BYTES} bytes of printable text, not {self.run_id!r}")
         if self.destination is not None:
             Destination.parse(self.destination)
+
+    def in_long_strides(self, max_batch_size: int) -> Self:
+        """For a state whose every step takes several round trips. It changes only the defaults."""
+        if (self.window_size, self.checkpoint_interval_jobs) != (_WINDOW, _INTERVAL):
+            return self
+        return msgspec.structs.replace(self, window_size=min(256, max_batch_size), checkpoint_interval_jobs=1024)
 
     def completed(self, manifest: RenderManifest) -> RenderManifest:
         """The job with the run's settings wherever it has none, each in its one spelling."""

@@ -102,6 +102,8 @@ class DocumentJobStreamProcessor:
         destination = Destination.parse(config.destination) if config.destination else None
         self._check(config, destination)
         config = replace(config, watermark=both_watermarks(self._licensed_watermark(), config.watermark))
+        if getattr(state, "distant", False):
+            config = config.in_long_strides(engine.max_batch_size)
 
         writer = Writer(config.run_id, config.shard, secrets.token_hex(12))
         reader = JobReader(manifests, config, committer.scheme, engine)

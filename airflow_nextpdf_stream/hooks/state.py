@@ -26,7 +26,7 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/:]*:.*(?=@)|password=[^&]+")
 class StateHook(BaseHook):
     """The state that a task names, else the deployment's, else a SQLite file if all tasks run on one machine.
 
-    :param state: The absolute path of a ``.db`` file or a folder, or a database URL.
+    :param state: The absolute path of a ``.db`` file or a folder, a bucket's URI, or a database URL.
     :param state_conn_id: A ``postgres``, ``sqlite`` or ``fs`` connection.
     """
 
@@ -52,7 +52,7 @@ class StateHook(BaseHook):
         location = self.location()
         # The connection is read again each time, since its password may be a token that lasts for minutes.
         password = None if isinstance(location, str) else lambda: cast("URL", self.location()).password
-        return open_state(location, create=create, password=password)
+        return open_state(location, create=create, password=password, clients=self.clouds.client)
 
     def run_ids(self, dag_id: str, run_id: str) -> list[str]:
         """The streams that a DAG run has started."""
@@ -120,8 +120,8 @@ def _default() -> str:
     if "AIRFLOW_IS_K8S_EXECUTOR_POD" in os.environ or not all(it.strip().endswith("LocalExecutor") for it in executors):
         raise SettingsError(
             "no state is configured, and a worker's private disk would strand events; set state_conn_id to a"
-            f" PostgreSQL connection or state to a shared folder, on the task or under [{SECTION}] in Airflow's"
-            " configuration"
+            " PostgreSQL connection or state to a bucket or a shared folder, on the task or under"
+            f" [{SECTION}] in Airflow's configuration"
         )
     home = os.path.expandvars(os.path.expanduser(os.environ.get("AIRFLOW_HOME", "~/airflow")))
     return os.path.abspath(os.path.join(home, "nextpdf-stream", "state.db"))

@@ -17,22 +17,18 @@ from airflow_nextpdf_stream.shelves import Shelves
 
 
 class _DocumentsOperator(LedgerOperator):
-    template_fields: Sequence[str] = ("where", "aws_conn_id", "gcp_conn_id", *LedgerOperator.template_fields)
+    template_fields: Sequence[str] = ("where", *LedgerOperator.template_fields)
 
     def __init__(
         self,
         *,
         where: Mapping[str, Any] | None = None,
         upload_args: Mapping[str, Any] | None = None,
-        aws_conn_id: str | None = None,
-        gcp_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.where = where
         self.upload_args = upload_args
-        self.aws_conn_id = aws_conn_id
-        self.gcp_conn_id = gcp_conn_id
 
     def _shelves(self) -> Shelves:
         return Shelves(CloudHook(self.aws_conn_id, self.gcp_conn_id).client, self.upload_args)

@@ -28,11 +28,11 @@ GRACE_SECONDS = 3.0
 class LedgerOperator(BaseOperator):
     """A task that works on the state store.
 
-    :param state: The absolute path of a ``.db`` file or a folder, or a database URL. (templated)
+    :param state: The absolute path of a ``.db`` file or a folder, a bucket's URI, or a database URL. (templated)
     :param state_conn_id: The connection that holds the state, in place of ``state``. (templated)
     """
 
-    template_fields: Sequence[str] = ("state", "state_conn_id")
+    template_fields: Sequence[str] = ("state", "state_conn_id", "aws_conn_id", "gcp_conn_id")
     ui_color: str = "#f6e3d4"
 
     def __init__(
@@ -40,12 +40,16 @@ class LedgerOperator(BaseOperator):
         *,
         state: str | os.PathLike[str] | None = None,
         state_conn_id: str | None = None,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
         retries: int | None = RETRIES,
         **kwargs: Any,
     ) -> None:
         super().__init__(retries=retries, **kwargs)
         self.state = as_text(state)
         self.state_conn_id = state_conn_id
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
         self.told_to_stop = False
         self._stop: Callable[[], object] | None = None
 
@@ -73,7 +77,8 @@ class LedgerOperator(BaseOperator):
     @contextmanager
     def ledger(self, *, create: bool = True) -> Iterator["Ledger"]:
         """The block in which a task does all of its work."""
-        with self.working(), StateHook(self.state, self.state_conn_id).open(create=create) as ledger:
+        hook = StateHook(self.state, self.state_conn_id, self.aws_conn_id, self.gcp_conn_id)
+        with self.working(), hook.open(create=create) as ledger:
             yield ledger
 
     @contextmanager

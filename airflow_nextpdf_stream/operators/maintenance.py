@@ -26,7 +26,10 @@ class VerifyDocumentsOperator(LedgerOperator):
     """
 
     template_fields: Sequence[str] = (
-        *("stream_run_id", "repair", "aws_conn_id", "gcp_conn_id"),
+        *(
+            "stream_run_id",
+            "repair",
+        ),
         *LedgerOperator.template_fields,
     )
 
@@ -36,16 +39,12 @@ class VerifyDocumentsOperator(LedgerOperator):
         stream_run_id: str | None = None,
         repair: bool | str = False,
         upload_args: Mapping[str, Any] | None = None,
-        aws_conn_id: str | None = None,
-        gcp_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.stream_run_id = stream_run_id
         self.repair = repair
         self.upload_args = upload_args
-        self.aws_conn_id = aws_conn_id
-        self.gcp_conn_id = gcp_conn_id
 
     def execute(self, context: Context) -> None:
         from airflow_nextpdf_stream.assembly import open_verification

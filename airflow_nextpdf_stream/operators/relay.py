@@ -42,8 +42,6 @@ class OutboxRelayOperator(LedgerOperator):
             "consumer",
             "since",
             "mail_only_to",
-            "aws_conn_id",
-            "gcp_conn_id",
         ),
         *LedgerOperator.template_fields,
     )
@@ -65,8 +63,6 @@ class OutboxRelayOperator(LedgerOperator):
         mail_rate: float = 10,
         mail_only_to: str | None = None,
         upload_args: Mapping[str, Any] | None = None,
-        aws_conn_id: str | None = None,
-        gcp_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -85,8 +81,6 @@ class OutboxRelayOperator(LedgerOperator):
         self.mail_rate = mail_rate
         self.mail_only_to = mail_only_to
         self.upload_args = upload_args
-        self.aws_conn_id = aws_conn_id
-        self.gcp_conn_id = gcp_conn_id
 
     def execute(self, context: Context) -> None:
         from airflow_nextpdf_stream.relay.loop import Relay

@@ -31,9 +31,8 @@ def relay_dag(
     arguments: dict[str, Any] = {"schedule": schedule, "catchup": False, "max_active_runs": 1, **(dag_args or {})}
     # While a task waits for its retry, no other run of this DAG starts.
     arguments["default_args"] = {"retry_delay": timedelta(seconds=30), **arguments.get("default_args", {})}
-    outbox = {
-        name: relay[name] for name in ("state", "state_conn_id", "run_id_prefix", "consumer", "since") if name in relay
-    }
+    shared = OutboxSensor.template_fields
+    outbox = {name: value for name, value in relay.items() if name in shared}
     with DAG(dag_id, **arguments) as dag:
         sensor = OutboxSensor(task_id="wait_for_events", timeout=wait, deferrable=deferrable, **outbox)
         sensor >> OutboxRelayOperator(task_id="relay", **relay)

@@ -57,7 +57,7 @@ class DocumentStreamOperator(LedgerOperator):
 
     template_fields: Sequence[str] = (
         *("source", "destination", "stream_run_id", *parameters.TEMPLATED),
-        *("aws_conn_id", "gcp_conn_id", "signing_conn_id", *LedgerOperator.template_fields),
+        *("signing_conn_id", *LedgerOperator.template_fields),
     )
     shallow_copy_attrs: Sequence[str] = ("source",)
 
@@ -70,8 +70,6 @@ class DocumentStreamOperator(LedgerOperator):
         rows: RowMapping | Callable[[Context], RowMapping] | None = None,
         stream_run_id: str | None = None,
         max_dead_letters: int = 0,
-        aws_conn_id: str | None = None,
-        gcp_conn_id: str | None = None,
         signing_conn_id: str | None = None,
         options: StreamOptions | None = None,
         **kwargs: Any,
@@ -89,8 +87,6 @@ class DocumentStreamOperator(LedgerOperator):
         self.rows = rows
         self.stream_run_id = stream_run_id
         self.max_dead_letters = max_dead_letters
-        self.aws_conn_id = aws_conn_id
-        self.gcp_conn_id = gcp_conn_id
         self.signing_conn_id = signing_conn_id
         self.options = options or StreamOptions()
 

@@ -63,6 +63,8 @@ class OutboxSensor(LedgerOperator, BaseSensorOperator):
                 self.poke_interval,
                 time.time() + self.timeout,
                 self.consumer,
+                self.aws_conn_id,
+                self.gcp_conn_id,
             )
             self.defer(trigger=trigger, method_name="execute_complete")
 

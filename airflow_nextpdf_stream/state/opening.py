@@ -1,24 +1,37 @@
 """Which store a ``state`` setting names."""
 
 import os
+from collections.abc import Callable
+from typing import Any
 
 from sqlalchemy import URL
 
 from airflow_nextpdf_stream.core.errors import SettingsError
-from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
-from airflow_nextpdf_stream.state.log.record_folder import LABEL
+from airflow_nextpdf_stream.state.log.records import LABEL
+from airflow_nextpdf_stream.state.log.store import BucketStateStore, FilesystemStateStore
 from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore, Password, database_url
 from airflow_nextpdf_stream.state.sql.store import Ledger
 
 
-def open_state(location: str | os.PathLike[str] | URL, *, create: bool = True, password: Password = None) -> Ledger:
-    """A path that ends in ``.db``, or a SQLAlchemy URL, is a database; any other path is a folder.
+def open_state(
+    location: str | os.PathLike[str] | URL,
+    *,
+    create: bool = True,
+    password: Password = None,
+    clients: Callable[[str], Any] | None = None,
+) -> Ledger:
+    """A path that ends in ``.db``, or a SQLAlchemy URL, is a database; any other path is a folder; or it is a bucket.
 
     :param create: False refuses a location that no run has used, so that a mistyped one is not read as empty.
     :param password: Gives PostgreSQL's password for each connection, for a token that expires.
+    :param clients: Gives the SDK's client for ``s3`` or ``gs``, as ``sdk_client`` does.
     """
     if not str(location).strip():
-        raise SettingsError("the state's location is empty; give a .db file, a folder or a database URL")
+        raise SettingsError("the state's location is empty; give a .db file, a folder, a bucket or a database URL")
+    if isinstance(location, str) and location.lower().startswith(("s3://", "gs://")):
+        if clients is None:
+            raise SettingsError("a state in a bucket needs clients, such as sdk_client")
+        return BucketStateStore(location, clients, create=create)
     if not isinstance(location, URL) and "://" not in str(location) and not str(location).lower().endswith(".db"):
         if not create:
             _require(os.path.join(location, LABEL), location)

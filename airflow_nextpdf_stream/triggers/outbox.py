@@ -28,6 +28,8 @@ class OutboxTrigger(BaseTrigger):
         poke_interval: float,
         deadline: float,
         consumer: str | None = None,
+        aws_conn_id: str | None = None,
+        gcp_conn_id: str | None = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.state = state
@@ -36,14 +38,26 @@ class OutboxTrigger(BaseTrigger):
         self.poke_interval = poke_interval
         self.deadline = deadline
         self.consumer = consumer
+        self.aws_conn_id = aws_conn_id
+        self.gcp_conn_id = gcp_conn_id
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        names = ("state", "state_conn_id", "run_id_prefix", "poke_interval", "deadline", "consumer")
+        names = (
+            "state",
+            "state_conn_id",
+            "run_id_prefix",
+            "poke_interval",
+            "deadline",
+            "consumer",
+            "aws_conn_id",
+            "gcp_conn_id",
+        )
         return f"{__name__}.OutboxTrigger", {name: getattr(self, name) for name in names}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         # The sensor has just opened the state. If it is missing here, the triggerer does not share the workers' disk.
-        ledger = await _in_thread(StateHook(self.state, self.state_conn_id).open, create=False)
+        hook = StateHook(self.state, self.state_conn_id, self.aws_conn_id, self.gcp_conn_id)
+        ledger = await _in_thread(hook.open, create=False)
         try:
             outbox = await _in_thread(ledger.consumer, self.consumer, create=False)
             while not (pending := await _in_thread(outbox.pending, 1, self.run_id_prefix)):

@@ -26,6 +26,7 @@ from airflow_nextpdf_stream import (
     StreamOptions,
     VerifyDocumentsOperator,
     open_state,
+    relay_dag,
 )
 from airflow_nextpdf_stream.core.errors import StoppedError
 from tests.support.cloud_settings import ACCESS_KEY, SECRET_KEY
@@ -88,6 +89,20 @@ def test_the_sensor_defers_until_an_event_is_pending(task, publish):
 
     assert sensor.execute_complete({}, fired(trigger)) is None
     assert run_task(sensor) is None
+
+
+def test_a_state_in_a_bucket_is_reached_by_each_tasks_connection(tmp_path, connect, moto_endpoint, moto_bucket):
+    connect("amazon", "aws", login=ACCESS_KEY, password=SECRET_KEY, extra={"endpoint_url": moto_endpoint})
+    place, received = {"state": f"s3://{moto_bucket}/state", "aws_conn_id": "amazon"}, []
+    relay = relay_dag(to=received.append, **place)
+    trigger = deferred(relay.get_task("wait_for_events"))
+
+    stream = {"source": [job(1)], "destination": tmp_path / "out", "options": StreamOptions(workers=1)}
+    run_task(DocumentStreamOperator(task_id="task", dag=dag_in(tmp_path), **stream, **place))
+
+    assert fired(trigger) == {"pending": True}
+    run_task(relay.get_task("relay"))
+    assert len(received) == 1
 
 
 def test_the_sensor_skips_at_its_timeout(task, publish):

@@ -18,6 +18,7 @@ SECTIONS = {
     "operator": pipelines.operator,
     "features": features.features,
     "stores": history.stores,
+    "bucket": history.bucket,
     "memory": history.memory,
 }
 

@@ -1,13 +1,19 @@
 """Each state store when it is empty and after a million documents, and memory as the source grows."""
 
 import hashlib
+import json
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
 import airflow_nextpdf_stream as nextpdf
 from tests.benchmarks import workloads
+from tests.benchmarks.timing import timed
 from tests.benchmarks.webhook import slow_receiver
 from tests.support import servers
+from tests.support.proxy import faulty_proxy
 from tests.support.webhook import SECRET
 
 MILLION = 1_000_000
@@ -75,6 +81,36 @@ def stores(bench):
             timings = on_each(small[:3], *arguments)
             assert all(f"={documents} " in timing.printed for timing in timings)
             yield [name, *(f"{documents / timing.seconds:,.0f}" for timing in timings)]
+
+
+def bucket(bench):
+    """The state on moto, behind a delay of 20 ms. Documents go to a folder, and each shard has a cache of its own."""
+    yield ["Short invoices a second", "PostgreSQL", "Bucket", "Share", "Requests for 1,000 documents"]
+    jobs = bench.workload("short", 10_000)
+    with servers.postgres_server() as cluster, servers.moto_server() as s3, faulty_proxy(s3) as proxy:
+        name, proxy.delay = servers.new_s3_bucket(servers.aws_client("s3", s3)), 0.02
+
+        def run(state, shards):
+            arguments = ["run", jobs.path, "--to", bench.fresh(), "--templates", workloads.TEMPLATES, "--state", state]
+            homes = [tempfile.mkdtemp() for _ in range(shards)]
+
+            def shard(number):
+                more = ["--shard", f"{number}/{shards}", *["--workers", 1] * (shards > 1), "--json"]
+                env = {"AWS_ENDPOINT_URL": proxy.url, "TMPDIR": homes[number]}
+                return json.loads(timed("airflow_nextpdf_stream.cli", *arguments, *more, env=env).printed)
+
+            started = time.perf_counter()
+            with ThreadPoolExecutor(shards) as threads:
+                assert sum(done["commitReceipts"] for done in threads.map(shard, range(shards))) == jobs.count
+            return jobs.count / (time.perf_counter() - started)
+
+        for title, shards in {"One task": 1, "Four shards": 4}.items():
+            with servers.postgres_database(cluster) as database:
+                usual = run(database, shards)
+            proxy.requests.clear()
+            rate = run(f"s3://{name}/{servers.unique_name()}", shards)
+            requests = len(proxy.requests) * 1000 / jobs.count
+            yield [title, f"{usual:,.0f}", f"{rate:,.0f}", f"{rate / usual:.0%}", f"{requests:.0f}"]
 
 
 class _Instant(nextpdf.RenderEngine):

@@ -1,8 +1,9 @@
+import tempfile
 from itertools import count
 
 import pytest
 
-from airflow_nextpdf_stream import FilesystemStateStore, InMemoryStateStore, open_state
+from airflow_nextpdf_stream import BucketStateStore, FilesystemStateStore, InMemoryStateStore, open_state
 from airflow_nextpdf_stream.testing.state import StateStoreConformance
 
 
@@ -45,3 +46,20 @@ class TestFilesystemOnSeveralMachines(StateStoreConformance):
             return kind(tmp_path / "state", cache)
 
         return open_on_a_new_machine
+
+
+class CompactingBucketStore(BucketStateStore):
+    def barrier(self, *args):
+        recorded = super().barrier(*args)
+        self.compact()
+        return recorded
+
+
+@pytest.mark.parametrize(
+    ("scheme", "kind"), [("s3", BucketStateStore), ("s3", CompactingBucketStore), ("gs", CompactingBucketStore)]
+)
+class TestBucketOnSeveralMachines(StateStoreConformance):
+    @pytest.fixture
+    def open_store(self, request, tmp_path, scheme, kind):
+        client, bucket = (request.getfixturevalue(f"{scheme.replace('gs', 'gcs')}_{it}") for it in ("client", "bucket"))
+        return lambda: kind(f"{scheme}://{bucket}/state", lambda _: client, tempfile.mkdtemp(dir=tmp_path))

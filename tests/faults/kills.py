@@ -24,7 +24,6 @@ from random import Random
 import psutil
 from pypdf import PdfReader
 
-from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
 from airflow_nextpdf_stream.state.opening import open_state
 from tests.faults.checks import plain, require, same
 from tests.faults.model import Job, Model
@@ -34,6 +33,7 @@ from tests.support.cloud_settings import isolate
 from tests.support.webhook import SECRET, webhook_receiver
 
 SETUPS = [(place, store) for store in ("sqlite", "postgres", "filesystem") for place in ("folder", "s3")]
+SETUPS.append(("s3", "bucket"))
 
 _PATIENCE_SECONDS = 300
 _TEMPLATE = """
@@ -233,8 +233,7 @@ class Round:
     def _check(self):
         model = Model()
         model.run("nightly", self._jobs)
-        in_folder = Path(self._state).is_dir()
-        with FilesystemStateStore(self._state, self._scratch) if in_folder else open_state(self._state) as state:
+        with open_state(self._state, clients=lambda _: self._destination._client) as state:
             events = [entry.event for entry in state.events()]
             dead_letters = {(letter.run_id, letter.source_offset): letter.error_code for letter in state.dead_letters()}
         objects = self._destination.objects()
@@ -263,6 +262,8 @@ def play_round(seed, place, store, *, length, most, s3_endpoint=None, postgres_c
             destination = Folder(scratch / "documents")
         if store == "postgres":
             state = stack.enter_context(servers.postgres_database(postgres_cluster))
+        elif store == "bucket":
+            state = f"s3://{servers.new_s3_bucket(destination._client)}/state"
         elif store == "sqlite":
             state = scratch / "state.db"
         else:

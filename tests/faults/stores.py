@@ -3,15 +3,17 @@
 import itertools
 import tempfile
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
-from airflow_nextpdf_stream.state.log.filesystem import FilesystemStateStore
+from airflow_nextpdf_stream.state.log.store import FilesystemStateStore
 from airflow_nextpdf_stream.state.sql import schema
 from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore
 from airflow_nextpdf_stream.state.sql.memory import InMemoryStateStore
+from tests.support.buckets import MemoryShelf
 from tests.support.servers import postgres_database
 
-KINDS = ("memory", "sqlite", "filesystem", "postgres")
+KINDS = ("memory", "sqlite", "filesystem", "bucket", "postgres")
 
 _EMPTY = [f"DELETE FROM {table.name}" for table in schema.metadata.sorted_tables if table is not schema.versions]
 
@@ -42,8 +44,8 @@ class _QuickMemoryStore(InMemoryStateStore):
 def empty_stores(kind, postgres_cluster=None):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if kind == "filesystem":
-            yield _folders(folder, stack.enter_context(ExitStack()))
+        if kind in ("filesystem", "bucket"):
+            yield _logs(kind, folder, stack.enter_context(ExitStack()))
             return
         if kind == "quick":
             store = _QuickMemoryStore()
@@ -63,7 +65,7 @@ def empty_stores(kind, postgres_cluster=None):
 
 
 class _TwoMachines:
-    """Takes turns between two caches of one folder, so that each answer rests on records that were replayed."""
+    """Takes turns between two caches of one log, so that each answer rests on records that were replayed."""
 
     def __init__(self, stores):
         self._stores = itertools.cycle(stores)
@@ -72,10 +74,11 @@ class _TwoMachines:
         return getattr(next(self._stores), name)
 
 
-def _folders(parent, stack):
+def _logs(kind, parent, stack):
     def fresh():
         stack.close()
         root, *caches = (stack.enter_context(tempfile.TemporaryDirectory(dir=parent)) for _ in range(3))
-        return _TwoMachines([stack.enter_context(FilesystemStateStore(root, cache)) for cache in caches])
+        open_on = MemoryShelf().open_state if kind == "bucket" else partial(FilesystemStateStore, root)
+        return _TwoMachines([stack.enter_context(open_on(cache)) for cache in caches])
 
     return fresh

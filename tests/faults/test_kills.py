@@ -3,7 +3,9 @@ import pytest
 from tests.faults.kills import play_round
 
 
-@pytest.mark.parametrize(("place", "store"), [("folder", "sqlite"), ("folder", "filesystem"), ("s3", "postgres")])
+@pytest.mark.parametrize(
+    ("place", "store"), [("folder", "sqlite"), ("folder", "filesystem"), ("s3", "postgres"), ("s3", "bucket")]
+)
 def test_kills_change_nothing(place, store, request):
     servers = {}
     if place == "s3":

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from airflow_nextpdf_stream import files
-from airflow_nextpdf_stream.state.log import filesystem
+from airflow_nextpdf_stream.state.log import store
 from tests.faults.checks import Findings
 from tests.faults.model import Job, Model
 from tests.faults.stores import empty_stores
@@ -24,7 +24,7 @@ _FILE_STEPS = [
 
 
 def test_a_failure_after_any_file_step_of_a_record_or_a_snapshot_changes_nothing(monkeypatch):
-    monkeypatch.setattr(filesystem, "_SNAPSHOT_AFTER_RECORDS", 1)
+    monkeypatch.setattr(store, "_SNAPSHOT_AFTER_RECORDS", 1)
     model, failed = Model(), set()
     model.run("a", JOBS)
     with empty_stores("filesystem") as empty_store:

@@ -12,6 +12,7 @@ import json
 import random
 import re
 import threading
+import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -96,6 +97,8 @@ def always(fault, when=lambda request: True):
 
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
+    delay = 0
+    """Seconds that each request waits."""
 
     def __init__(self, upstream, script, tls):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -130,6 +133,7 @@ class _Handler(QuietHandler):
             self.close_connection = True
             return
         self.server.judge(request)
+        time.sleep(self.server.delay)
         self.close_connection |= request.fault in (Fault.HANG, Fault.DROP_REPLY, Fault.CUT_BODY)
         if request.fault is Fault.HANG:
             self.server.stopped.wait()

@@ -10,39 +10,35 @@ import os
 import secrets
 import shutil
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import takewhile
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
+from airflow_nextpdf_stream.state.log.records import LABEL, VERSION, Label, digest_of, new_label, read_label
 
-VERSION = 2
-LABEL = "nextpdf-state.json"
 _PER_FOLDER = 1000
 _ABANDONED_AFTER_SECONDS = 3600
 
 
-class _Label(msgspec.Struct):
-    version: int
-    id: str
-
-
 class RecordFolder:
+    weight = 1
+
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise SettingsError(
                 f"the state folder {root} does not exist; mount or create it, or name a .db file for SQLite"
             )
         self._records, self._snapshots, self._staging = root / "records", root / "snapshots", root / "staging"
-        self._root = root
+        self._root, self.name = root, str(root)
         self._is_probed = False
         if not (root / LABEL).exists():
             self._probe()
-        label = _read_label(root)
-        if label.version > VERSION:
-            raise SettingsError(f"{root} has format {label.version}, and this release reads {VERSION}; upgrade it")
+        label = read_label((root / LABEL).read_bytes(), root)
         self.id, self._version = label.id, label.version
         for folder in (self._records, self._snapshots, self._staging):
             if not folder.is_dir() and os.access(root, os.W_OK):
@@ -55,7 +51,17 @@ class RecordFolder:
         if not (self._held.is_there() and os.path.exists(self._root / LABEL)):
             raise StateError(f"{self._root} was removed or replaced while it was in use; mend that, then run again")
 
-    def read(self, number: int) -> bytes | None:
+    def after(self, number: int, limit: int) -> list[bytes] | None:
+        self.check()
+        records = list(takewhile(lambda it: it is not None, map(self._read, range(number + 1, number + 1 + limit))))
+        # In this order: a record is deleted only after a snapshot has replaced it.
+        return None if self.latest_snapshot() > number else cast(list[bytes], records)
+
+    def holds(self, number: int, digest: str) -> bool:
+        record, snapshot = self._read(number), self.latest_snapshot()
+        return number == snapshot == 0 or (number > snapshot and record is not None and digest_of(record) == digest)
+
+    def _read(self, number: int) -> bytes | None:
         try:
             with open(self._path(number), "rb") as file:
                 return file.read()
@@ -63,14 +69,7 @@ class RecordFolder:
             return None
 
     def create(self, number: int, record: bytes) -> bool:
-        """False if another writer has taken this number."""
-        if not self._is_probed:
-            self._probe()
-        if self._version < VERSION:  # An earlier release could not replay what follows.
-            with files.staged(self._root, [msgspec.json.encode(_Label(VERSION, self.id))], files.OWN_FILE) as [label]:
-                os.replace(label, self._root / LABEL)
-            files.sync_paths([self._root])
-            self._version = VERSION
+        self._ready_to_write()
         path = self._path(number)
         folder = os.path.dirname(path)
         if number > 1 and not os.path.exists(self._path(number - 1)) and self.latest_snapshot() < number - 1:
@@ -97,7 +96,6 @@ class RecordFolder:
             files.sync_paths([os.path.dirname(self._path(number)), self._records])
 
     def has_records_after(self, number: int) -> bool:
-        """Whether the record after this one is missing although later ones exist."""
         folder = (number + 1) // _PER_FOLDER
         if any(other > folder for other in _numbers(self._records)):
             return True
@@ -106,25 +104,34 @@ class RecordFolder:
     def latest_snapshot(self) -> int:
         return max(_numbers(self._snapshots), default=0)
 
-    def snapshot_path(self, number: int) -> Path:
-        return self._snapshots / f"{number}.db"
+    def snapshot(self, number: int, scratch: Path) -> AbstractContextManager[Path]:
+        return nullcontext(self._snapshot_path(number))
 
-    def add_snapshot(self, number: int, database: Path) -> None:
-        """Publish a snapshot, and only then delete what it replaces."""
+    def add_snapshot(self, number: int, digest: str, database: Path) -> None:
+        self._ready_to_write()
         staged = self._staging / f".{secrets.token_hex(12)}.tmp"
         try:
             staged.touch(files.OWN_FILE)
             shutil.copyfile(database, staged)
             files.sync_paths([staged])
-            os.replace(staged, self.snapshot_path(number))
+            os.replace(staged, self._snapshot_path(number))
         finally:
             staged.unlink(missing_ok=True)
         files.sync_paths([self._snapshots])
         self._delete_through(number)
 
+    def _ready_to_write(self) -> None:
+        if not self._is_probed:
+            self._probe()
+        if self._version < VERSION:  # An earlier release could not replay what follows.
+            with files.staged(self._root, [msgspec.json.encode(Label(VERSION, self.id))], files.OWN_FILE) as [label]:
+                os.replace(label, self._root / LABEL)
+            files.sync_paths([self._root])
+            self._version = VERSION
+
     def _probe(self) -> None:
         """Create the label unless it is there, twice: the second try shows whether this mount creates atomically."""
-        labels = (msgspec.json.encode(_Label(VERSION, secrets.token_hex(16))) for _ in range(2))
+        labels = (new_label() for _ in range(2))
         try:
             self._is_probed = not all(files.create_file(self._root / LABEL, label, files.OWN_FILE) for label in labels)
         except OSError as error:
@@ -134,7 +141,7 @@ class RecordFolder:
             raise SettingsError(f"the mount of {self._root} cannot create a file atomically; use PostgreSQL")
 
     def _delete_through(self, number: int) -> None:
-        old = [self.snapshot_path(other) for other in _numbers(self._snapshots) if other < number]
+        old = [self._snapshot_path(other) for other in _numbers(self._snapshots) if other < number]
         for folder in _numbers(self._records):
             if folder < number // _PER_FOLDER:
                 shutil.rmtree(self._records / str(folder), ignore_errors=True)
@@ -147,6 +154,9 @@ class RecordFolder:
         for path in old:
             path.unlink(missing_ok=True)
 
+    def _snapshot_path(self, number: int) -> Path:
+        return self._snapshots / f"{number}.db"
+
     def _path(self, number: int) -> str:
         return f"{self._records}/{number // _PER_FOLDER}/{number}"
 
@@ -157,11 +167,3 @@ def _numbers(folder: Path) -> list[int]:
     except FileNotFoundError:
         return []
     return [int(stem) for stem in stems if stem.isdecimal()]
-
-
-def _read_label(root: Path) -> _Label:
-    path = root / LABEL
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=_Label)
-    except msgspec.DecodeError:
-        raise SettingsError(f"{path} is damaged; restore the state folder from a backup") from None

@@ -12,9 +12,10 @@ from sqlalchemy import URL, Connection, Engine, exc, inspect, make_url, select
 
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.clock import RetryPolicy, SystemClock
-from airflow_nextpdf_stream.core.errors import SettingsError, StateError
+from airflow_nextpdf_stream.core.errors import SettingsError, StateError, StorageError
 from airflow_nextpdf_stream.state.sql import schema
 from airflow_nextpdf_stream.state.sql.consumer import P, Step, T
+from airflow_nextpdf_stream.state.sql.copying import UNFINISHED
 from airflow_nextpdf_stream.state.sql.migrations import FROM_VERSION
 from airflow_nextpdf_stream.state.sql.postgres import Postgres
 from airflow_nextpdf_stream.state.sql.sqlite import Sqlite
@@ -115,6 +116,8 @@ def prepare(database: Database, create: bool = True) -> None:
     if version is None or version in FROM_VERSION:
         with database.writing() as db:
             version = bring_up_to_date(db)
+    if version == UNFINISHED:
+        raise SettingsError("a copy into this state did not finish; delete its file or its tables, and copy again")
     if version != schema.VERSION:
         raise SettingsError(f"the state has format {version}, and this release reads {schema.VERSION}; upgrade it")
 
@@ -139,6 +142,8 @@ def explained(store: Ledger) -> Iterator[None]:
     """Report a failure in the driver's own words, without the statement and its parameters."""
     try:
         yield
+    except StorageError as error:
+        raise StateError(f"{store} failed: {error}, then run again") from None
     except (exc.DBAPIError, sqlite3.Error, OSError) as error:
         cause = " ".join(str(error.orig if isinstance(error, exc.DBAPIError) else error).split())
         fix = "free some space" if "full" in cause or "No space" in cause else "mend that"
@@ -163,7 +168,9 @@ def _database(url: URL, password: Password) -> Database:
     if url.get_backend_name() in ("postgresql", "postgres"):
         return Postgres(url, password)
     if url.get_backend_name() != "sqlite":
-        raise SettingsError(f"{url.get_backend_name()}:// cannot hold the state; use PostgreSQL, SQLite or a folder")
+        raise SettingsError(
+            f"{url.get_backend_name()}:// cannot hold the state; use PostgreSQL, SQLite, s3://, gs:// or a folder"
+        )
     if url.database in (None, "", ":memory:"):
         raise SettingsError("state in memory is lost with the process; give a file, or in a test InMemoryStateStore")
     path = os.path.abspath(str(url.database))

@@ -22,7 +22,7 @@ from airflow_nextpdf_stream.core.ledger import (
 )
 from airflow_nextpdf_stream.core.manifest import is_label
 from airflow_nextpdf_stream.core.outbox import DEFAULT_CONSUMER
-from airflow_nextpdf_stream.state.sql import erasure, outbox, reads, writes
+from airflow_nextpdf_stream.state.sql import copying, erasure, outbox, reads, writes
 from airflow_nextpdf_stream.state.sql.consumer import Consumer, NamedConsumer
 from airflow_nextpdf_stream.state.sql.schema import Delivery
 
@@ -138,6 +138,10 @@ class Ledger(Consumer):
     @abstractmethod
     def scrub(self) -> None:
         """Leave nothing in the store's files of what has been deleted."""
+
+    def copy_from(self, source: "Ledger") -> None:
+        """Take over all that another store holds. This one must be empty, and nothing may be using either."""
+        copying.copy_rows(source, self)
 
     # Reports.
 

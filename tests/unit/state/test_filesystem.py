@@ -104,7 +104,7 @@ def test_a_lost_record_is_not_passed_over(root, machine, damage, cause):
 
 def test_records_go_on_across_folders_and_a_finished_run_compacts_them(root, machine, monkeypatch):
     monkeypatch.setattr("airflow_nextpdf_stream.state.log.record_folder._PER_FOLDER", 4)
-    monkeypatch.setattr("airflow_nextpdf_stream.state.log.filesystem._SNAPSHOT_AFTER_RECORDS", 10)
+    monkeypatch.setattr("airflow_nextpdf_stream.state.log.store._SNAPSHOT_AFTER_RECORDS", 10)
     with machine("a") as store:
         writer = start(store)
         for offset in range(1, 11):

@@ -1,6 +1,6 @@
-"""The ledger on a shared volume, where SQLite is unsafe.
+"""The ledger on a shared volume or in a bucket, where SQLite cannot be.
 
-The truth is a folder of numbered records, one for each change. A writer makes its change by creating the next number,
+The truth is a log of numbered records, one for each change. A writer makes its change by creating the next number,
 which only one can do. Each machine replays the records into a SQLite file of its own, through the same code as the
 database store. That file is a cache: it answers questions quickly, and is rebuilt when it is lost or does not fit.
 """
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -22,13 +22,16 @@ import msgspec
 from sqlalchemy import Connection
 
 from airflow_nextpdf_stream import files
-from airflow_nextpdf_stream.core.errors import StateError
+from airflow_nextpdf_stream.core.errors import StateError, StorageError
 from airflow_nextpdf_stream.core.ledger import Progress, Writer
 from airflow_nextpdf_stream.core.manifest import encode_json
+from airflow_nextpdf_stream.shelves import Shelves
+from airflow_nextpdf_stream.state.log.record_bucket import RecordBucket
 from airflow_nextpdf_stream.state.log.record_folder import RecordFolder
-from airflow_nextpdf_stream.state.sql import erasure, outbox, writes
+from airflow_nextpdf_stream.state.log.records import Records, digest_of
+from airflow_nextpdf_stream.state.sql import copying, erasure, outbox, writes
 from airflow_nextpdf_stream.state.sql.consumer import P, Step, T
-from airflow_nextpdf_stream.state.sql.database import bring_up_to_date, explained, prepare
+from airflow_nextpdf_stream.state.sql.database import DatabaseStateStore, bring_up_to_date, explained, prepare
 from airflow_nextpdf_stream.state.sql.sqlite import Sqlite, driver_of
 from airflow_nextpdf_stream.state.sql.store import Ledger
 
@@ -45,15 +48,15 @@ class _Record(msgspec.Struct):
     change: str
     arguments: msgspec.Raw
     nonce: str
-    """Makes each record unlike any other, so that a cache can tell when the folder was restored from a backup."""
+    """Makes each record unlike any other, so that a cache can tell when the log was restored from a backup."""
 
 
 class _NumberTakenError(Exception):
     """Another writer has created the next record first."""
 
 
-class FilesystemStateStore(Ledger):
-    """Takes a folder that exists. ``cache_folder`` must be on a local disk, and defaults to one under ``TMPDIR``.
+class LogStateStore(Ledger):
+    """``cache_folder`` must be on a local disk, and defaults to one under ``TMPDIR``.
 
     :param impatient: Build a cache of its own rather than wait for a process that holds this machine's.
     """
@@ -62,16 +65,16 @@ class FilesystemStateStore(Ledger):
 
     def __init__(
         self,
-        folder: str | os.PathLike[str],
-        cache_folder: str | os.PathLike[str] | None = None,
-        *,
-        impatient: bool = False,
+        name: object,
+        open_records: Callable[[], Records],
+        cache_folder: str | os.PathLike[str] | None,
+        impatient: bool,
     ) -> None:
-        self._root = Path(folder).resolve()
+        self._name = name
         with explained(self):
-            self._folder = RecordFolder(self._root)
-            # A copy of the folder has the same id, and a history of its own.
-            name = hashlib.sha256(os.fsencode(self._root) + self._folder.id.encode()).hexdigest()[:32]
+            self._records = open_records()
+            # A copy of the log has the same id, and a history of its own.
+            name = hashlib.sha256(os.fsencode(self._records.name + self._records.id)).hexdigest()[:32]
             self._cache_path = Path(cache_folder or files.private_folder("nextpdf-stream"), f"{name}.db")
             self._cache = Sqlite(str(self._cache_path), synchronous="NORMAL")
             self._scratch = None
@@ -95,17 +98,17 @@ class FilesystemStateStore(Ledger):
         record = encode_json(_Record(change.__name__, msgspec.Raw(encode_json(args)), secrets.token_hex(8)))
         with explained(self):
             while True:
-                self._catch_up()
                 # The change is tried on the cache first, so one that raises leaves no record.
                 with suppress(_NumberTakenError), self._cache.writing() as db:
-                    if not self._replay(db):
+                    if not self._replay(db, self._records.after(_position(db)[0], _REPLAY_BATCH)):
                         raise _NumberTakenError
                     number = _position(db)[0] + 1
                     result = change(db, *args, **kwargs)
-                    if not self._folder.create(number, record):
+                    if not self._records.create(number, record):
                         raise _NumberTakenError
                     _advance(db, number, record)
                     return result
+                self._catch_up()
 
     def finish(self, writer: Writer, progress: Progress, at: str) -> None:
         super().finish(writer, progress, at)
@@ -123,20 +126,31 @@ class FilesystemStateStore(Ledger):
         with explained(self):
             self._cache.rewrite()
 
+    def copy_from(self, source: Ledger) -> None:
+        """The copy arrives as one snapshot."""
+        self._read(copying.refuse_used)
+        number, digest = self._read(_position)[0] + 1, secrets.token_hex(32)
+        with explained(self), tempfile.TemporaryDirectory(dir=self._cache_path.parent) as scratch:
+            with DatabaseStateStore(path := Path(scratch, "copy.db")) as copy:
+                copy.copy_from(source)
+            with closing(sqlite3.connect(path, isolation_level=None)) as snapshot:
+                snapshot.execute("CREATE TABLE nextpdf_position AS SELECT ? AS number, ? AS digest", (number, digest))
+            self._records.add_snapshot(number, digest, path)
+
     def compact(self, only_if_due: bool = False) -> None:
         """Replace the records so far by a snapshot, from which a machine without a cache starts quickly."""
         with explained(self):
-            behind = self._read(_position)[0] - self._folder.latest_snapshot()
+            behind = self._read(_position)[0] - self._records.latest_snapshot()
             due = max(_SNAPSHOT_AFTER_RECORDS, self._cache_path.stat().st_size // _SNAPSHOT_BYTES_PER_RECORD)
-            if behind < (due if only_if_due else 1):
+            if behind < (max(1, due // self._records.weight) if only_if_due else 1):
                 return
             with tempfile.TemporaryDirectory(dir=self._cache_path.parent) as scratch:
                 copy = Path(scratch, "snapshot.db")
                 with self._cache.reading() as db:
                     db.exec_driver_sql("VACUUM INTO ?", (str(copy),))
                 with closing(sqlite3.connect(copy)) as snapshot:
-                    [(number, _)] = snapshot.execute(_POSITION)
-                self._folder.add_snapshot(number, copy)
+                    [(number, digest)] = snapshot.execute(_POSITION)
+                self._records.add_snapshot(number, digest, copy)
 
     def close(self) -> None:
         self._cache.close()
@@ -144,41 +158,34 @@ class FilesystemStateStore(Ledger):
             self._scratch.cleanup()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._root})"
+        return f"{type(self).__name__}({self._name})"
 
     def _open_cache(self) -> None:
         _prepare(self._cache)
         self._restore()
         self._catch_up()
         number = self._read(_position)[0]
-        self._folder.flush(number)
-        if self._folder.has_records_after(number) and self._read(_position)[0] == number:
-            raise StateError(f"record {number + 1} of {self._root} is missing; restore the folder from a backup")
+        self._records.flush(number)
+        if self._records.has_records_after(number) and self._read(_position)[0] == number:
+            raise StateError(f"record {number + 1} of {self._name} is missing; restore it from a backup")
 
     def _catch_up(self) -> None:
         while True:
-            self._folder.check()
             with self._cache.reading() as db:
                 number = _position(db)[0]
-            # In this order: a record is deleted only after a snapshot has replaced it.
-            behind = self._folder.read(number + 1) is not None
-            if self._folder.latest_snapshot() > number:
+            if (records := self._records.after(number, _REPLAY_BATCH)) is None:
                 self._restore()
-            elif behind:
-                with self._cache.writing() as db:
-                    self._replay(db)
-            else:
+                continue
+            if not records:
                 return
+            with self._cache.writing() as db:
+                # Another process of this machine may have been quicker.
+                if _position(db)[0] == number and self._replay(db, records):
+                    return
 
-    def _replay(self, db: Connection) -> bool:
-        """Apply a batch of the records that follow the cache's. True if that was all of them."""
-        start = _position(db)[0] + 1
-        for number in range(start, start + _REPLAY_BATCH):
-            text = self._folder.read(number)
-            if text is None:
-                return True
-            if self._folder.latest_snapshot() >= number:
-                return False
+    def _replay(self, db: Connection, records: list[bytes] | None) -> bool:
+        """Apply the records that follow the cache's. True if that was all of them."""
+        for number, text in enumerate(records or (), _position(db)[0] + 1):
             try:
                 record = msgspec.json.decode(text, type=_Record)
                 change = _CHANGES[record.change]
@@ -188,36 +195,67 @@ class FilesystemStateStore(Ledger):
                 )
                 arguments = [decode(argument) for decode, argument in given]
             except (msgspec.DecodeError, KeyError):
-                raise StateError(f"record {number} of {self._root} is damaged; restore it from a backup") from None
+                raise StateError(f"record {number} of {self._name} is damaged; restore it from a backup") from None
             change(db, *arguments)
             _advance(db, number, text)
-        return False
+        return records is not None and len(records) < _REPLAY_BATCH
 
     def _restore(self) -> None:
-        """Unless the cache is a stage of the folder's history, set it to the latest snapshot, or empty it."""
+        """Unless the cache is a stage of the log's history, set it to the latest snapshot, or empty it."""
         with self._cache.alone() as db:
-            number, digest = _position(db)
-            record, snapshot = self._folder.read(number), self._folder.latest_snapshot()
-            if number == snapshot == 0 or (number > snapshot and record is not None and _digest(record) == digest):
+            if self._records.holds(*_position(db)):
                 return
-            if not snapshot:
+            if not (snapshot := self._records.latest_snapshot()):
                 with closing(Sqlite(None)) as empty:
                     _prepare(empty)
                     with empty.reading() as source:
                         driver_of(source).backup(driver_of(db))
                 return
-            # "immutable" reads without locks, which a shared volume may lack.
-            uri = f"{self._folder.snapshot_path(snapshot).as_uri()}?immutable=1&mode=ro"
             try:
-                with closing(sqlite3.connect(uri, uri=True)) as stored:
-                    if stored.execute(_POSITION).fetchone() != (number, digest):
+                with (
+                    self._records.snapshot(snapshot, self._cache_path.parent) as path,
+                    # "immutable" reads without locks, which a shared volume may lack.
+                    closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1&mode=ro", uri=True)) as stored,
+                ):
+                    if stored.execute(_POSITION).fetchone() != _position(db):
                         stored.backup(driver_of(db))
                         db.exec_driver_sql("BEGIN IMMEDIATE")
                         bring_up_to_date(db)
                         db.commit()
-            except sqlite3.Error:
-                if self._folder.latest_snapshot() == snapshot:
+            except (sqlite3.Error, StorageError):
+                if self._records.latest_snapshot() == snapshot:
                     raise
+
+
+class FilesystemStateStore(LogStateStore):
+    """Takes a folder that exists."""
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        cache_folder: str | os.PathLike[str] | None = None,
+        *,
+        impatient: bool = False,
+    ) -> None:
+        root = Path(folder).resolve()
+        super().__init__(root, partial(RecordFolder, root), cache_folder, impatient)
+
+
+class BucketStateStore(LogStateStore):
+    """Takes ``s3://bucket/prefix`` or ``gs://bucket/prefix``. ``clients`` gives the SDK's client for that scheme."""
+
+    distant = True
+
+    def __init__(
+        self,
+        location: str,
+        clients: Callable[[str], Any],
+        cache_folder: str | os.PathLike[str] | None = None,
+        *,
+        create: bool = True,
+    ) -> None:
+        records = partial(RecordBucket, location, Shelves(clients), create=create)
+        super().__init__(location, records, cache_folder, impatient=not create)
 
 
 def _prepare(database: Sqlite) -> None:
@@ -232,11 +270,7 @@ def _position(db: Connection) -> tuple[int, str]:
 
 
 def _advance(db: Connection, number: int, record: bytes) -> None:
-    db.exec_driver_sql("UPDATE nextpdf_position SET number = ?, digest = ?", (number, _digest(record)))
-
-
-def _digest(record: bytes) -> str:
-    return hashlib.sha256(record).hexdigest()
+    db.exec_driver_sql("UPDATE nextpdf_position SET number = ?, digest = ?", (number, digest_of(record)))
 
 
 @cache

@@ -1,0 +1,127 @@
+"""The log in a bucket. No name is written twice, which keeps within GCS's one write a second for each.
+
+nextpdf-state.json        the format's version, and an id for this store
+log/<n>                   one change to the ledger, as JSON
+log/<n>.<digest>.db       the ledger after record n, as a SQLite file
+
+Numbers are padded, so a snapshot is listed after all that it replaces. It exists before those are deleted, so a listing
+that misses one of them, or shows a sleeper's record in its place, also shows the snapshot or a later one.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from airflow_nextpdf_stream.core.errors import SettingsError, StateError
+from airflow_nextpdf_stream.core.targets import Destination
+from airflow_nextpdf_stream.shelves import Shelves
+from airflow_nextpdf_stream.state.log.records import LABEL, digest_of, new_label, read_label
+
+_ENTRY = re.compile(r"(\d{12})(?:\.(\w+)\.db)?").fullmatch
+_THREADS = 10
+
+
+class _Listing(NamedTuple):
+    records: set[int]
+    snapshots: dict[int, str]
+    """The digest of each one's last record."""
+
+
+class RecordBucket:
+    weight = 10
+
+    def __init__(self, location: str, shelves: Shelves, *, create: bool) -> None:
+        place = Destination.parse(location)
+        if place.container.endswith(("--x-s3", "--xa-s3")):
+            raise SettingsError("a directory bucket does not list in order, and cannot hold the state; use another")
+        self.name, self._shelf = place.uri.rstrip("/"), shelves.bucket(place.scheme, place.container)
+        self._label_key, self._prefix = place.prefix + LABEL, place.prefix + "log/"
+        if (label := self._shelf.read(self._label_key)) is None and create:
+            self._shelf.create(self._label_key, new_label())
+            label = self._shelf.read(self._label_key)
+        if label is None:
+            raise SettingsError(f"there is no state at {self.name}; give the location that the run used")
+        self._label, self.id = label, read_label(label, self.name).id
+        self._is_probed = False
+
+    def after(self, number: int, limit: int) -> list[bytes] | None:
+        listing = self._list(number)
+        if max(listing.snapshots, default=0) > number:
+            return None
+        if number and number not in listing.records and number not in listing.snapshots:
+            raise StateError(f"{self.name} was removed or replaced while it was in use; mend that, then run again")
+        numbers = list(takewhile(listing.records.__contains__, range(number + 1, number + 1 + limit)))
+        if not numbers:
+            return []
+        with ThreadPoolExecutor(_THREADS) as threads:
+            records = list(threads.map(self._read, numbers))
+        # One may have been replaced since the listing, and then be gone, or be a sleeper's.
+        if self._list(number + 1).snapshots:
+            return None
+        if None in records:
+            raise StateError(f"record {numbers[records.index(None)]} of {self.name} is gone; restore it from a backup")
+        return [record for record in records if record is not None]
+
+    def create(self, number: int, record: bytes) -> bool:
+        if not self._is_probed:
+            if self._shelf.create(self._label_key, self._label):
+                raise SettingsError(f"the server of {self.name} ignores conditional writes; upgrade it, or use another")
+            self._is_probed = True
+        # If a reply was lost, the SDK's next try has met our own record. Its nonce tells.
+        created = self._shelf.create(self._key(number), record) or self._read(number) == record
+        if not created:
+            return False
+        snapshots = self._list(number).snapshots
+        return not snapshots or snapshots == {number: digest_of(record)}
+
+    def holds(self, number: int, digest: str) -> bool:
+        record = self._read(number) if number else None
+        if snapshots := self._list(number).snapshots:
+            return max(snapshots.items()) == (number, digest)
+        return not number or (record is not None and digest_of(record) == digest)
+
+    def flush(self, number: int) -> None:
+        """What can be read from a bucket is durable."""
+
+    def has_records_after(self, number: int) -> bool:
+        return bool(self._list(number + 2).records)
+
+    def latest_snapshot(self) -> int:
+        return max(self._list(0).snapshots, default=0)
+
+    @contextmanager
+    def snapshot(self, number: int, scratch: Path) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            digest = self._list(number).snapshots.get(number, "gone")
+            self._shelf.fetch(self._key(number, digest), copy := Path(folder, "snapshot.db"))
+            yield copy
+
+    def add_snapshot(self, number: int, digest: str, database: Path) -> None:
+        if not self._list(number).snapshots:
+            self._shelf.write(self._key(number, digest), database)
+        records, snapshots = self._list(0)
+        old = [self._key(other) for other in records if other <= number]
+        old += [self._key(*other) for other in snapshots.items() if other[0] < number]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(self._shelf.delete, old))
+
+    def _list(self, first: int) -> _Listing:
+        listing = _Listing(set(), {})
+        for key in self._shelf.keys(self._prefix, self._key(first - 1) + "z" if first else ""):
+            if entry := _ENTRY(key.removeprefix(self._prefix)):
+                if entry[2]:
+                    listing.snapshots[int(entry[1])] = entry[2]
+                else:
+                    listing.records.add(int(entry[1]))
+        return listing
+
+    def _read(self, number: int) -> bytes | None:
+        return self._shelf.read(self._key(number))
+
+    def _key(self, number: int, digest: str | None = None) -> str:
+        return f"{self._prefix}{number:012}" + (f".{digest}.db" if digest else "")

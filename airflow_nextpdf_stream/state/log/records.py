@@ -1,0 +1,72 @@
+"""What the log needs of the place that keeps it."""
+
+import hashlib
+import secrets
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from airflow_nextpdf_stream.core.errors import SettingsError
+
+VERSION = 2
+LABEL = "nextpdf-state.json"
+
+
+class Records(Protocol):
+    """Numbered records from 1, each created only if absent, and snapshots that replace all up to their number.
+
+    A replaced record's number is free again, and a writer that has slept may take it. Such a record counts for nothing.
+    """
+
+    name: str
+    id: str
+    weight: int
+    """How many of a folder's records it takes to cost a new reader as much as one of these."""
+
+    def after(self, number: int, limit: int) -> list[bytes] | None:
+        """The next records. None if a snapshot has replaced them."""
+
+    def create(self, number: int, record: bytes) -> bool:
+        """False if another writer has taken this number."""
+
+    def holds(self, number: int, digest: str) -> bool:
+        """Whether a cache that ends with this record is known to be a stage of this history."""
+
+    def flush(self, number: int) -> None:
+        """Make a record durable whose writer may have died before it did so."""
+
+    def has_records_after(self, number: int) -> bool:
+        """Whether any come after the one that follows this one."""
+
+    def latest_snapshot(self) -> int: ...
+
+    def snapshot(self, number: int, scratch: Path) -> AbstractContextManager[Path]:
+        """A SQLite file to read. A copy goes under ``scratch``."""
+
+    def add_snapshot(self, number: int, digest: str, database: Path) -> None:
+        """Publish a snapshot, and only then delete what it replaces."""
+
+
+class Label(msgspec.Struct):
+    version: int
+    id: str
+
+
+def new_label() -> bytes:
+    return msgspec.json.encode(Label(VERSION, secrets.token_hex(16)))
+
+
+def read_label(content: bytes, place: object) -> Label:
+    try:
+        label = msgspec.json.decode(content, type=Label)
+    except msgspec.DecodeError:
+        raise SettingsError(f"{place}/{LABEL} is damaged; restore the state from a backup") from None
+    if label.version > VERSION:
+        raise SettingsError(f"{place} has format {label.version}, and this release reads {VERSION}; upgrade it")
+    return label
+
+
+def digest_of(record: bytes) -> str:
+    return hashlib.sha256(record).hexdigest()

@@ -1,0 +1,109 @@
+import tempfile
+from contextlib import ExitStack, closing
+
+import pytest
+
+from airflow_nextpdf_stream import BucketStateStore, FencedError, SettingsError, StateError
+from airflow_nextpdf_stream.testing.state import commit, offsets, save, start
+from tests.support.buckets import MemoryShelf
+from tests.support.proxy import Fault, always, faulty_proxy, in_turn
+from tests.support.servers import aws_client, google_client
+
+
+@pytest.fixture
+def shelf():
+    return MemoryShelf()
+
+
+@pytest.fixture
+def machine(shelf, tmp_path):
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(shelf.open_state(tempfile.mkdtemp(dir=tmp_path)))
+
+
+def before_the_next(shelf, call, act):
+    def first_act(*arguments):
+        delattr(shelf, call)
+        act()
+        return getattr(shelf, call)(*arguments)
+
+    setattr(shelf, call, first_act)
+
+
+def test_a_sleeper_cannot_use_a_number_that_a_snapshot_has_freed(shelf, machine):
+    old, new = machine(), machine()
+    writer = start(old)
+    before_the_next(shelf, "create", lambda: (save(new, start(new, token="second"), commit(2)), new.compact()))
+    with pytest.raises(FencedError):
+        save(old, writer, commit(1))
+    assert "state/log/000000000002" in shelf
+    assert offsets(old) == offsets(machine()) == [2]
+
+
+def test_a_reader_does_not_take_a_sleepers_record_for_the_one_that_it_listed(shelf, machine):
+    store, reader = machine(), machine()
+    save(store, start(store), commit(1))
+
+    def replace():
+        store.compact()
+        shelf["state/log/000000000001"] = shelf["state/log/000000000002"] = b"a sleeper's"
+
+    reader._records._read = lambda number: (replace(), shelf.get(f"state/log/{number:012}"))[1]
+    assert offsets(reader) == [1]
+
+
+def test_a_bucket_that_is_emptied_stops_the_run(shelf, machine):
+    writer = start(store := machine())
+    shelf.clear()
+    with pytest.raises(StateError, match="removed or replaced"):
+        save(store, writer, commit(1))
+
+
+def test_a_lost_record_is_not_passed_over(shelf, machine):
+    writer = start(store := machine())
+    save(store, writer, commit(1))
+    save(store, writer, commit(2))
+    del shelf["state/log/000000000002"]
+    with pytest.raises(StateError, match=r"record 2 .* missing"):
+        machine()
+
+
+def test_a_cache_that_is_current_fetches_no_snapshot(shelf, tmp_path):
+    with shelf.open_state(tmp_path) as store:
+        save(store, start(store), commit(1))
+        store.compact()
+    shelf.fetch = None
+    with shelf.open_state(tmp_path) as store:
+        assert offsets(store) == [1]
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_a_lost_reply_makes_no_second_record(request, tmp_path, scheme):
+    endpoint, bucket = (request.getfixturevalue(f"{scheme.replace('gs', 'gcs')}_{it}") for it in ("endpoint", "bucket"))
+    with (
+        faulty_proxy(endpoint) as proxy,
+        closing(aws_client("s3", proxy.url) if scheme == "s3" else google_client(proxy.url)) as client,
+        BucketStateStore(f"{scheme}://{bucket}", lambda _: client, tmp_path) as store,
+    ):
+        writer = start(store)
+        proxy.script = in_turn(Fault.DROP_REPLY, when=lambda sent: sent.method != "GET")
+        assert len(save(store, writer, commit(1)).events) == 1
+        assert any(sent.fault for sent in proxy.requests)
+        assert len(store._records.after(0, 10)) == 2
+
+
+def test_a_server_without_conditional_writes_is_refused(moto_endpoint, moto_bucket, tmp_path):
+    with (
+        faulty_proxy(moto_endpoint, always(Fault.IGNORE_PRECONDITION)) as proxy,
+        closing(aws_client("s3", proxy.url)) as client,
+        BucketStateStore(f"s3://{moto_bucket}/state", lambda _: client, tmp_path) as store,
+        pytest.raises(SettingsError, match="ignores conditional writes"),
+    ):
+        start(store)
+
+
+def test_a_mistyped_place_is_not_read_as_empty(moto_client, moto_bucket, tmp_path):
+    with pytest.raises(SettingsError, match="there is no state at"):
+        BucketStateStore(f"s3://{moto_bucket}/typo", lambda _: moto_client, tmp_path, create=False)
+    with pytest.raises(StateError, match="NoSuchBucket"):
+        BucketStateStore("s3://no-such-bucket/state", lambda _: moto_client, tmp_path)

@@ -1,0 +1,52 @@
+import pytest
+
+from airflow_nextpdf_stream import InMemoryStateStore, SettingsError, StateError, open_state
+from airflow_nextpdf_stream.state.sql import copying, schema
+from airflow_nextpdf_stream.testing.state import commit, save, start
+
+
+def rows(state):
+    return state._read(lambda db: [set(db.execute(table.select())) for table in schema.metadata.sorted_tables])
+
+
+@pytest.fixture
+def source(monkeypatch):
+    monkeypatch.setattr(copying, "_PAGE", 2)
+    with InMemoryStateStore() as state:
+        state.consumer("mail")
+        events = save(state, writer := start(state), *map(commit, range(1, 6))).events
+        state.mark_delivered([events[0].event_id])
+        state.park(events[1].event_id, "refused")
+        state.intend(writer, [commit(6)], "now")
+        yield state
+
+
+def test_a_state_goes_to_any_store_and_back_and_runs_go_on(source, state_location):
+    with open_state(state_location) as target:
+        target.copy_from(source)
+    with open_state(state_location, create=False) as target, InMemoryStateStore() as back:
+        back.copy_from(target)
+        assert rows(back) == rows(target) == rows(source)
+        save(target, start(target, token="second"), commit(7))
+        assert [event.source_offset for event in target.pending(9)] == [3, 4, 5, 7]
+        with pytest.raises(SettingsError, match="holds a state already"):
+            target.copy_from(source)
+
+
+def test_a_copy_of_a_state_in_use_is_never_opened(source, tmp_path, monkeypatch):
+    insert = copying._insert
+    monkeypatch.setattr(copying, "_insert", lambda *page: (insert(*page), source.requeue()))
+    with open_state(tmp_path / "copy.db") as target, pytest.raises(StateError, match="changed meanwhile"):
+        target.copy_from(source)
+    with pytest.raises(SettingsError, match="did not finish"):
+        open_state(tmp_path / "copy.db")
+
+
+def test_the_command_moves_a_state_into_a_bucket(project, moto_endpoint, moto_bucket):
+    env, state = {"AWS_ENDPOINT_URL": moto_endpoint}, f"s3://{moto_bucket}/state"
+    project.write_jobs({"output": "a.pdf"})
+    project.run()
+    assert project.call("copy-state", "--to", state, env=env).stdout == "copy-state: runs=1\n"
+    project.write_jobs({"output": "a.pdf"}, {"output": "b.pdf"})
+    assert project.run("--state", state, env=env)["commitReceipts"] == 1
+    assert len(project.call("events", "--state", state, "--json", env=env).stdout.splitlines()) == 2
