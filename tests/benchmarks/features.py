@@ -29,7 +29,7 @@ ROWS = {"template": "letter", "output": "{number}.pdf"}
 def features(bench):
     yield ["Feature", "One document, s", "Many, documents a second"]
     templates = shutil.copytree(workloads.TEMPLATES, bench.fresh())
-    letter = bench.jobs([{"template": "letter", "output": "a", "data": LETTER | {"body": ""}}])
+    letter = bench.jobs([{"template": "letter", "output": "a", "data": LETTER | {"body": "."}}])
     bench.command("preview", letter.path, "-o", templates / "letterhead.pdf")
     (constants := bench.fresh(".json")).write_text(json.dumps(LETTER))
     as_rows = ["--template", ROWS["template"], "--output", ROWS["output"], "--data", constants]
