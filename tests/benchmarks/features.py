@@ -114,7 +114,7 @@ def _as_bill(job):
 
 
 def _as_form(job):
-    texts = {f"f{number}": line["description"] for number, line in enumerate(job["data"]["lines"])}
+    texts = {f"f{number}": line["description"][:60] for number, line in enumerate(job["data"]["lines"])}
     rest = {
         "f12": job["jobId"],
         "notes": texts["f0"],
