@@ -5,6 +5,8 @@ Few pages have such a box. So nothing is noted while text is set: where it lies 
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 from airflow_nextpdf_stream.render.layout.pieces import Area, LayoutError, Overlay
@@ -21,14 +23,36 @@ _WORD_SPACING = re.compile(rb" (\d+) Tw")
 _ASCENT, _DESCENT = 0.72, 0.1
 
 
+@dataclass
+class _Line:
+    """It is measured only if something stands at its height."""
+
+    left: int
+    top: int
+    height: int
+    scale: float
+    operators: bytes
+    subsets: Subsets
+
+    @cached_property
+    def width(self) -> int:
+        shown = _SHOW.findall(self.operators)
+        width: float = sum(_width(font, codes, self.subsets) * int(size) for font, size, codes in shown) / EM
+        if spacing := _WORD_SPACING.match(self.operators):
+            width += int(spacing[1]) * sum(codes.count(b" ") for _, _, codes in shown)
+        return round(self.scale * width)
+
+
 def check(overlays: Sequence[Overlay], operators: bytes, codes: Sequence[Area], subsets: Subsets) -> None:
     """``operators`` and ``codes`` are those of the rest of the page."""
-    fixed = [(box, [*box.codes, *_lines(box.operators, subsets)]) for box in overlays if not box.may_overlap]
+    fixed: list[tuple[Overlay, list[Area | _Line]]] = [
+        (box, [*box.codes, *_lines(box.operators, subsets)]) for box in overlays if not box.may_overlap
+    ]
     fixed = [(box, areas) for box, areas in fixed if areas]
     if not fixed:
         return
     lowest = max(area.top + area.height for _, areas in fixed for area in areas)
-    flowing = [*codes, *_lines(operators, subsets, lowest)]
+    flowing: list[Area | _Line] = [*codes, *_lines(operators, subsets, lowest)]
     pairs = [(own, flowing, box) for box, own in fixed]
     pairs += [(own, other, box) for (_, other), (box, own) in combinations(fixed, 2)]
     for own, others, box in pairs:
@@ -37,7 +61,7 @@ def check(overlays: Sequence[Overlay], operators: bytes, codes: Sequence[Area], 
             raise LayoutError(f"other text runs through this box's text or code; {advice}", box.line)
 
 
-def _overlap(one: Area, other: Area) -> bool:
+def _overlap(one: Area | _Line, other: Area | _Line) -> bool:
     return (
         one.top < other.top + other.height
         and other.top < one.top + one.height
@@ -46,7 +70,7 @@ def _overlap(one: Area, other: Area) -> bool:
     )
 
 
-def _lines(operators: bytes, subsets: Subsets, lowest: float = float("inf")) -> Iterator[Area]:
+def _lines(operators: bytes, subsets: Subsets, lowest: float = float("inf")) -> Iterator[_Line]:
     saved: list[tuple[float, float, float]] = []
     scale, left, top = 1.0, 0.0, 0.0
     for found in _OPERATION.finditer(operators):
@@ -60,11 +84,8 @@ def _lines(operators: bytes, subsets: Subsets, lowest: float = float("inf")) -> 
         elif (shown := _SHOW.findall(found["shown"])) and any(codes.strip() for _, _, codes in shown):
             size, baseline = scale * max(int(size) for _, size, _ in shown), top - scale * int(found["y"])
             if baseline - size < lowest:
-                width = sum(_width(font, codes, subsets) * int(size) for font, size, codes in shown) / EM
-                if spacing := _WORD_SPACING.match(found["shown"]):
-                    width += int(spacing[1]) * sum(codes.count(b" ") for _, _, codes in shown)
-                edges = (left + scale * int(found["x"]), baseline - size * _ASCENT)
-                yield Area(*map(round, (*edges, scale * width, size * (_ASCENT + _DESCENT))))
+                place = (left + scale * int(found["x"]), baseline - size * _ASCENT, size * (_ASCENT + _DESCENT))
+                yield _Line(round(place[0]), round(place[1]), round(place[2]), scale, found["shown"], subsets)
 
 
 def _width(font: bytes, string: bytes, subsets: Subsets) -> int:
