@@ -70,7 +70,9 @@ def no_intents(monkeypatch):
 
 
 PLANTS = [checkpoint_before_commit, events_outside_the_barrier, no_fencing, unconditional_create, no_intents]
-_WRONG_RESULT = "the objects|the commits|the events|announced|dead letters|clobbered|is lost|twice|false conflict"
+_WRONG_RESULT = (
+    "the objects|the commits|the events|last event|announced|dead letters|clobbered|is lost|twice|false conflict"
+)
 
 
 @pytest.mark.parametrize("plant", PLANTS)
