@@ -107,3 +107,8 @@ def safe_key(key: str) -> str:
     if "" in segments or "." in segments:
         return "/".join(segment for segment in segments if segment not in ("", "."))
     return key
+
+
+def is_directory_bucket(bucket: str) -> bool:
+    """S3 tells one, and an access point to one, by the end of its name."""
+    return bucket.endswith(("--x-s3", "--xa-s3"))

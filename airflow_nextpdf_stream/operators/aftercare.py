@@ -9,7 +9,6 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.summary import one_line
-from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.state import origin_of
 from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
 from airflow_nextpdf_stream.operators.parameters import flag
@@ -31,7 +30,7 @@ class _DocumentsOperator(LedgerOperator):
         self.upload_args = upload_args
 
     def _shelves(self) -> Shelves:
-        return Shelves(CloudHook(self.aws_conn_id, self.gcp_conn_id).client, self.upload_args)
+        return Shelves(self.clouds().client, self.upload_args)
 
 
 class BundleDocumentsOperator(_DocumentsOperator):

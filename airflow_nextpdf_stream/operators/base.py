@@ -12,6 +12,7 @@ from airflow.sdk.observability.stats import Stats
 
 from airflow_nextpdf_stream.core.errors import FencedError, HopelessRunError, SettingsError, StoppedError
 from airflow_nextpdf_stream.core.summary import one_line
+from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.state import StateHook, mask_password
 
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ class LedgerOperator(BaseOperator):
         self.told_to_stop = True
         if self._stop:
             self._stop()
+
+    def clouds(self, aws_region: str | None = None) -> CloudHook:
+        return CloudHook(self.aws_conn_id, self.gcp_conn_id, aws_region)
 
     @contextmanager
     def ledger(self, *, create: bool = True) -> Iterator["Ledger"]:

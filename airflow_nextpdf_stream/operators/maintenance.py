@@ -10,7 +10,6 @@ from airflow.sdk.exceptions import AirflowFailException
 from airflow_nextpdf_stream.core.clock import parse_moment
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.summary import one_line
-from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.operators.base import LedgerOperator
 from airflow_nextpdf_stream.operators.parameters import flag
 
@@ -25,13 +24,7 @@ class VerifyDocumentsOperator(LedgerOperator):
     :param upload_args: Those of the stream, if reading its documents needs a customer's key or a payer.
     """
 
-    template_fields: Sequence[str] = (
-        *(
-            "stream_run_id",
-            "repair",
-        ),
-        *LedgerOperator.template_fields,
-    )
+    template_fields: Sequence[str] = ("stream_run_id", "repair", *LedgerOperator.template_fields)
 
     def __init__(
         self,
@@ -49,7 +42,7 @@ class VerifyDocumentsOperator(LedgerOperator):
     def execute(self, context: Context) -> None:
         from airflow_nextpdf_stream.assembly import open_verification
 
-        clients = CloudHook(self.aws_conn_id, self.gcp_conn_id).client
+        clients = self.clouds().client
         run_id = str(self.stream_run_id) if self.stream_run_id else None
         found = 0
         with self.ledger(create=False) as ledger:

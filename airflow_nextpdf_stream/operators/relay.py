@@ -11,7 +11,6 @@ from airflow.sdk import Context
 from airflow_nextpdf_stream.aftercare.mailing import is_mail, send_samples, since_of
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
-from airflow_nextpdf_stream.hooks.clouds import CloudHook
 from airflow_nextpdf_stream.hooks.mail import mail_server
 from airflow_nextpdf_stream.hooks.webhook import webhook_sink
 from airflow_nextpdf_stream.operators.base import LedgerOperator, as_text
@@ -114,7 +113,7 @@ class OutboxRelayOperator(LedgerOperator):
             from airflow_nextpdf_stream.relay.mail import MailSink
 
             url, sender = mail_server(self.smtp_conn_id) if self.smtp_conn_id else (str(self.to), None)
-            shelves = Shelves(CloudHook(self.aws_conn_id, self.gcp_conn_id).client, self.upload_args)
+            shelves = Shelves(self.clouds().client, self.upload_args)
             template = Path(self.dag.fileloc).parent / self.mail_template if self.mail_template else None
             return MailSink(url, self.mail_from or sender, shelves.read, template=template, rate=self.mail_rate)
         if self.mail_only_to:
@@ -123,5 +122,5 @@ class OutboxRelayOperator(LedgerOperator):
             return webhook_sink(self.webhook_conn_id, self.to)
         if not isinstance(self.to, str):
             return self.to
-        clouds = CloudHook(self.aws_conn_id, self.gcp_conn_id, aws_region(self.to))
+        clouds = self.clouds(aws_region(self.to))
         return sink_for(self.to, secret=os.environ.get("NEXTPDF_STREAM_WEBHOOK_SECRET"), clients=clouds.client)

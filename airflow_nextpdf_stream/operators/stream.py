@@ -109,7 +109,7 @@ class DocumentStreamOperator(LedgerOperator):
     def execute(self, context: Context) -> None:
         from airflow_nextpdf_stream import assembly
 
-        clouds = CloudHook(self.aws_conn_id, self.gcp_conn_id)
+        clouds = self.clouds()
         with self.ledger() as ledger:
             settings = self._settings(context)
             config = settings.config

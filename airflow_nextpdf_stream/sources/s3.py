@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
+from airflow_nextpdf_stream.core.targets import is_directory_bucket
 from airflow_nextpdf_stream.sources.buckets import BucketObject, replaced
 
 _OF_THE_BUCKET = ("RequestPayer", "ExpectedBucketOwner")
@@ -36,7 +37,7 @@ class S3Reader:
         return BucketObject(bucket, key, head["ContentLength"], head["ETag"])
 
     def under(self, bucket: str, prefix: str) -> Iterator[BucketObject]:
-        if bucket.endswith(("--x-s3", "--xa-s3")):  # A directory bucket lists only whole folders.
+        if is_directory_bucket(bucket):  # A directory bucket lists only whole folders.
             prefix = prefix[: prefix.rfind("/") + 1]
         arguments = {name: value for name, value in self._args.items() if name in _OF_THE_BUCKET}
         with _translated(f"s3://{bucket}/{prefix}", "s3:ListBucket"):

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
-from airflow_nextpdf_stream.core.targets import Destination
+from airflow_nextpdf_stream.core.targets import Destination, is_directory_bucket
 from airflow_nextpdf_stream.shelves import Shelves
 from airflow_nextpdf_stream.state.log.records import LABEL, digest_of, new_label, read_label
 
@@ -37,7 +37,7 @@ class RecordBucket:
 
     def __init__(self, location: str, shelves: Shelves, *, create: bool) -> None:
         place = Destination.parse(location)
-        if place.container.endswith(("--x-s3", "--xa-s3")):
+        if is_directory_bucket(place.container):
             raise SettingsError("a directory bucket does not list in order, and cannot hold the state; use another")
         self.name, self._shelf = place.uri.rstrip("/"), shelves.bucket(place.scheme, place.container)
         self._label_key, self._prefix = place.prefix + LABEL, place.prefix + "log/"

@@ -107,3 +107,9 @@ def test_a_mistyped_place_is_not_read_as_empty(moto_client, moto_bucket, tmp_pat
         BucketStateStore(f"s3://{moto_bucket}/typo", lambda _: moto_client, tmp_path, create=False)
     with pytest.raises(StateError, match="NoSuchBucket"):
         BucketStateStore("s3://no-such-bucket/state", lambda _: moto_client, tmp_path)
+
+
+@pytest.mark.parametrize("bucket", ["docs--use1-az4--x-s3", "docs--use1-az4--xa-s3"])
+def test_a_directory_bucket_is_refused(bucket, tmp_path):
+    with pytest.raises(SettingsError, match="does not list in order"):
+        BucketStateStore(f"s3://{bucket}/state", id, tmp_path)
