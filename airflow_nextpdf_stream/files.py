@@ -11,8 +11,7 @@ import stat
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from airflow_nextpdf_stream.core.errors import SettingsError
@@ -29,19 +28,31 @@ NO_HARD_LINKS = frozenset({errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EOPNO
 @contextmanager
 def staged(folder: StrPath, contents: Sequence[bytes], mode: int = 0o666) -> Iterator[list[str]]:
     """Durable temporary files with these contents. Those not renamed are removed afterwards."""
-    paths = [os.path.join(folder, f".{secrets.token_hex(12)}.tmp") for _ in contents]
+    stem = os.path.join(folder, f".{secrets.token_hex(12)}")
+    paths = [f"{stem}-{number}.tmp" for number in range(len(contents))]
     try:
-        with ExitStack() as stack:
-            files = [stack.enter_context(open(path, "xb", opener=partial(os.open, mode=mode))) for path in paths]
-            for file, content in zip(files, contents, strict=True):
-                file.write(content)
-                file.flush()
-            _sync([file.fileno() for file in files])
+        _write_new(paths, contents, mode)
         yield paths
     finally:
         for path in paths:
-            with suppress(FileNotFoundError):
+            try:  # noqa: SIM105 - `suppress` costs half as much as the call.
                 os.unlink(path)
+            except FileNotFoundError:
+                pass
+
+
+def _write_new(paths: Sequence[str], contents: Sequence[bytes], mode: int) -> None:
+    descriptors = []
+    try:
+        for path, content in zip(paths, contents, strict=True):
+            descriptors.append(descriptor := os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
+            written = os.write(descriptor, content)
+            while written < len(content):
+                written += os.write(descriptor, memoryview(content)[written:])
+        _sync(descriptors)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def link_if_absent(source: StrPath, target: StrPath) -> bool:

@@ -47,7 +47,7 @@ def check_documents(
     config = msgspec.structs.replace(config, destination=config.destination or "/documents")
     reader, causes, read = JobReader(records, config, "", engine), Causes(), 0
     renders = Renders(engine, RetryPolicy(), SystemClock(), config.watermark, None)
-    pacing = Pacing(config.window_size, renders.batch_bytes)
+    pacing = Pacing(config, engine)
     breaker = Breaker(engine, lambda: False, keep_going=config.keep_going)
 
     def sound_jobs() -> Iterator[ValidJob]:

@@ -178,11 +178,9 @@ class StreamProcessorConfig(msgspec.Struct, frozen=True):
         if self.destination is not None:
             Destination.parse(self.destination)
 
-    def in_long_strides(self, max_batch_size: int) -> Self:
-        """For a state whose every step takes several round trips. It changes only the defaults."""
-        if (self.window_size, self.checkpoint_interval_jobs) != (_WINDOW, _INTERVAL):
-            return self
-        return msgspec.structs.replace(self, window_size=min(256, max_batch_size), checkpoint_interval_jobs=1024)
+    @property
+    def has_default_strides(self) -> bool:
+        return (self.window_size, self.checkpoint_interval_jobs) == (_WINDOW, _INTERVAL)
 
     def completed(self, manifest: RenderManifest) -> RenderManifest:
         """The job with the run's settings wherever it has none, each in its one spelling."""

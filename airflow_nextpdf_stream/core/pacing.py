@@ -4,9 +4,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig
 from airflow_nextpdf_stream.core.jobs import Job
+from airflow_nextpdf_stream.core.ports import RenderEngine
 from airflow_nextpdf_stream.core.rendering import Rendered
 
+_LONG_FROM, _LONG_WINDOW, _LONG_INTERVAL = 1001, 256, 1024
+"""Each window and each checkpoint costs a few milliseconds and a sync, whatever its size."""
 _WINDOW_BYTES = 4 * 2**20
 """A window closes early at this much job data."""
 _AHEAD_BYTES = 16 * 2**20
@@ -25,10 +29,16 @@ _Job = TypeVar("_Job", bound=Job)
 
 
 class Pacing:
-    """Expects PDFs as large as the latest ones."""
+    """Expects PDFs as large as the latest ones, and takes longer strides in a long run, unless the run sets its own.
 
-    def __init__(self, window_size: int, batch_bytes: int) -> None:
-        self._window_size, self._batch_bytes = window_size, batch_bytes
+    :param distant: Each step of the state takes several round trips, so the strides are long from the start.
+    """
+
+    def __init__(self, config: StreamProcessorConfig, engine: RenderEngine, *, distant: bool = False) -> None:
+        self._window_size, self.checkpoint_interval = config.window_size, config.checkpoint_interval_jobs
+        self._batch_bytes = getattr(engine, "max_batch_bytes", RenderEngine.max_batch_bytes)
+        self._long_window = min(_LONG_WINDOW, getattr(engine, "max_batch_size", _LONG_WINDOW))
+        self._long_from = (1 if distant else _LONG_FROM) if config.has_default_strides else None
         self._pdf_bytes = 0
 
     def saw(self, renders: Sequence[Rendered]) -> int:
@@ -44,7 +54,9 @@ class Pacing:
     def batches(self, jobs: Iterable[_Job]) -> Iterator[tuple[list[_Job], int]]:
         """The jobs of each window, and their bytes."""
         batch, size = [], 0
-        for job in jobs:
+        for number, job in enumerate(jobs, 1):
+            if number == self._long_from:
+                self._window_size, self.checkpoint_interval = self._long_window, _LONG_INTERVAL
             batch.append(job)
             size += job.size
             is_heavy = size >= _WINDOW_BYTES or self.expected(len(batch) + 1) > self._batch_bytes // 2

@@ -25,6 +25,7 @@ from airflow_nextpdf_stream.core.jobs import JobReader
 from airflow_nextpdf_stream.core.journal import Journal
 from airflow_nextpdf_stream.core.ledger import Writer
 from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.pacing import Pacing
 from airflow_nextpdf_stream.core.ports import (
     BrandingApplicator,
     Committer,
@@ -102,11 +103,10 @@ class DocumentJobStreamProcessor:
         destination = Destination.parse(config.destination) if config.destination else None
         self._check(config, destination)
         config = replace(config, watermark=both_watermarks(self._licensed_watermark(), config.watermark))
-        if getattr(state, "distant", False):
-            config = config.in_long_strides(engine.max_batch_size)
 
         writer = Writer(config.run_id, config.shard, secrets.token_hex(12))
         reader = JobReader(manifests, config, committer.scheme, engine)
+        pacing = Pacing(config, engine, distant=getattr(state, "distant", False))
         renders = Renders(engine, self._retry_policy, clock, config.watermark, self._applicator)
         journal = Journal(state, committer, writer, config, clock, self._emit)
         journal.begin()
@@ -114,7 +114,7 @@ class DocumentJobStreamProcessor:
         breaker = Breaker(engine, lambda: any(state.all_outputs(config.run_id)), keep_going=config.keep_going)
         try:
             with Background(*concurrency, lambda: self._stopping, breaker.check_engine, self._executor) as background:
-                run = Run(config, reader, renders, committer, state, journal, background, breaker, self._report)
+                run = Run(config, reader, pacing, renders, committer, state, journal, background, breaker, self._report)
                 summary = run.process(History(state, writer, clock, config))
         except DestinationGoneError:
             # Or a retry would pass over the jobs whose documents went with it.

@@ -26,10 +26,6 @@ class Renders(msgspec.Struct, frozen=True):
     applicator: BrandingApplicator | None
     """Applies the watermark in place of the engine."""
 
-    @property
-    def batch_bytes(self) -> int:
-        return getattr(self.engine, "max_batch_bytes", RenderEngine.max_batch_bytes)
-
     def render(self, jobs: Sequence[ValidJob]) -> list[Rendered]:
         """Render these jobs, and return them in order."""
         rendered: dict[int, Rendered] = {}

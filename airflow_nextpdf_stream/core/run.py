@@ -56,6 +56,7 @@ class Window:
 class Run:
     config: StreamProcessorConfig
     reader: JobReader
+    pacing: Pacing
     renders: Renders
     committer: Committer
     state: StateStore
@@ -67,13 +68,12 @@ class Run:
     def __post_init__(self) -> None:
         self._rules = Rules(self.config.run_id, self.state, self.journal.recovered)
         self._turns = Turns()
-        self._pacing = Pacing(self.config.window_size, self.renders.batch_bytes)
         self._tally: Counter[str] = Counter()
         self._since_checkpoint = 0
 
     def process(self, history: History) -> ProcessingSummary:
         try:
-            windows = starmap(self._open, self._pacing.batches(self._unfinished(history)))
+            windows = starmap(self._open, self.pacing.batches(self._unfinished(history)))
             rendering = ahead(map(self._render, windows), self.background.render_depth)
             publishing = ahead(map(self._publish, rendering), self.background.publish_depth)
             for window in map(self._collect, publishing):
@@ -114,7 +114,7 @@ class Run:
         window.outputs = self.state.outputs([job.uri for job in window.free])
         window.outcomes.update(self._rules.before_render(window.free, window.outputs))
         if wanted := [job for job in window.free if job.offset not in window.outcomes]:
-            window.pdf_bytes = self._pacing.expected(len(wanted))
+            window.pdf_bytes = self.pacing.expected(len(wanted))
             window.rendering = self.background.render(self.renders.render, wanted)
         return window
 
@@ -125,7 +125,7 @@ class Run:
         renders, window.rendering = self.background.result(window.rendering), None
         self._tally["render_batch_calls"] += max(rendered.attempts for rendered in renders)
         self._tally["render_retries"] += sum(rendered.attempts - 1 for rendered in renders)
-        window.pdf_bytes = self._pacing.saw(renders)
+        window.pdf_bytes = self.pacing.saw(renders)
         # A job whose PDF there was no room for gets no outcome here, and so is taken alone.
         renders = [rendered for rendered in renders if not rendered.result.put_off_bytes]
         self._look_again(window, [rendered.job for rendered in renders if rendered.job.overwrite])
@@ -209,7 +209,7 @@ class Run:
         if isinstance(job, ValidJob):
             self._turns.finish(job, outcome)
         self._since_checkpoint += 1
-        if self._since_checkpoint == self.config.checkpoint_interval_jobs:
+        if self._since_checkpoint >= self.pacing.checkpoint_interval:
             self._checkpoint()
 
     def _checkpoint(self) -> None:

@@ -54,12 +54,15 @@ class ObjectStorageCommitter:
         self, job_id: str | None, target: OutputObjectKey, data: bytes, sha256: str, overwrite: bool = False
     ) -> CommitReceipt:
         """Put these bytes at the target. Identical bytes there are a no-op, and other bytes a conflict."""
+        if hashlib.sha256(data).hexdigest() != sha256:
+            raise CommitIntegrityError(f"the digest given for job {job_id} is not that of its bytes")
         [result] = self.commit_all([CommitRequest(job_id, target, data, sha256, overwrite)])
         if isinstance(result, Exception):
             raise result
         return result
 
     def commit_all(self, documents: Sequence[CommitRequest]) -> Sequence[CommitReceipt | Exception]:
+        """For a run, which has just worked out each digest itself."""
         results: dict[OutputObjectKey, CommitReceipt | Exception] = {}
         waiting = [self._checked(document) for document in documents]
         for _ in range(CREATE_ROUNDS):
@@ -192,8 +195,6 @@ class ObjectStorageCommitter:
     def _checked(self, document: CommitRequest) -> CommitRequest:
         self._check_scheme(document.target)
         safe_key(document.target.key)
-        if hashlib.sha256(document.data).hexdigest() != document.sha256:
-            raise CommitIntegrityError(f"the digest given for job {document.job_id} is not that of its bytes")
         return document
 
     def _check_scheme(self, target: OutputObjectKey) -> None:

@@ -121,7 +121,7 @@ def _write(root: str, objects: list[NewObject], place: Callable[[str, str], bool
                         folder = _inside(root, parent, new.key)
                         os.makedirs(folder, exist_ok=True)
                         folders[parent] = folder
-                    answers.append(place(source, os.path.join(folders[parent], name)))
+                    answers.append(place(source, f"{folders[parent]}/{name}"))
                 except JobError as error:
                     answers.append(error)
                 except OSError as error:

@@ -9,6 +9,11 @@ import msgspec
 _Message = TypeVar("_Message")
 
 _BUFFER_BYTES = 2**20
+_HEAD = 8
+GATHER_SECONDS, GATHER_BYTES = 0.05, 2**18
+"""A worker holds results back this long, or up to this size. Waking the pool for each costs a tenth of a render."""
+
+_encode_into = msgspec.msgpack.Encoder(enc_hook=os.fspath).encode_into
 
 
 class Channel:
@@ -16,15 +21,18 @@ class Channel:
         # Room for a batch of results, so that a worker seldom waits for a busy pool to read them.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
         self._socket = connection
-        self._reader = connection.makefile("rb", _BUFFER_BYTES)
+        self._reader = connection.makefile("rb")
+        self._room = memoryview(bytearray(_BUFFER_BYTES))
 
     def send(self, message: object) -> None:
-        body = msgspec.msgpack.encode(message, enc_hook=os.fspath)
-        self._socket.sendall(len(body).to_bytes(8) + body)
+        framed = bytearray(_HEAD)
+        _encode_into(message, framed, _HEAD)
+        framed[:_HEAD] = (len(framed) - _HEAD).to_bytes(_HEAD)
+        self._socket.sendall(framed)
 
     def receive(self, kind: type[_Message]) -> _Message:
         """Raises ``EOFError`` once the other side is gone, and ``TimeoutError`` if it is silent for too long."""
-        return msgspec.msgpack.decode(self._read(int.from_bytes(self._read(8))), type=kind)
+        return msgspec.msgpack.decode(self._read(int.from_bytes(self._read(_HEAD))), type=kind)
 
     def set_timeout(self, seconds: float) -> None:
         self._socket.settimeout(seconds)
@@ -33,8 +41,8 @@ class Channel:
         self._reader.close()
         self._socket.close()
 
-    def _read(self, size: int) -> bytes:
-        data = self._reader.read(size)
-        if len(data) < size:
+    def _read(self, size: int) -> memoryview:
+        data = self._room[:size] if size <= _BUFFER_BYTES else memoryview(bytearray(size))
+        if self._reader.readinto(data) < size:
             raise EOFError
         return data

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ from airflow_nextpdf_stream.render.settings import (
 
 _HELD_BYTES = 96 * 2**20
 """For the PDFs of all batches together."""
-_LARGEST_SHARE = 32
+_LARGEST_SHARE = 64
 _START_ATTEMPTS = 3
 
 
@@ -39,6 +39,9 @@ class _Batch:
     """How many more bytes of PDF it may hold."""
     results: list[RenderResult] = field(default_factory=list)
     done: Future[list[RenderResult]] = field(default_factory=Future)
+
+
+_Task = tuple[PackedRequest, _Batch]
 
 
 class ProcessPoolRenderEngine(RenderEngine):
@@ -65,7 +68,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         self.max_batch_bytes = _HELD_BYTES // (self.concurrency + 1)
         self._settings = settings or RenderSettings()
         self._catalog = TemplateCatalog(self._settings)
-        self._queue: deque[tuple[PackedRequest, _Batch]] = deque()
+        self._queue: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._processes: dict[int, WorkerProcess] = {}
         self._closed = False
@@ -122,23 +125,25 @@ class ProcessPoolRenderEngine(RenderEngine):
                 self._render(number, share)
             except Exception as error:
                 with self._changed:
-                    self._fail(share, error)
+                    self._fail(share.values(), error)
         if process := self._processes.get(number):
             process.close()
 
-    def _take_share(self) -> deque[tuple[PackedRequest, _Batch]]:
+    def _take_share(self) -> dict[int, _Task]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
             size = min(_LARGEST_SHARE, math.ceil(len(self._queue) / (2 * self.workers)))
-            return deque(self._queue.popleft() for _ in range(size))
+            return {position: self._queue.popleft() for position in range(size)}
 
-    def _render(self, number: int, share: deque[tuple[PackedRequest, _Batch]]) -> None:
-        """A worker that dies is charged to the job it was on. The jobs behind that one go to its replacement."""
+    def _render(self, number: int, share: dict[int, _Task]) -> None:
+        """A worker that dies is charged to the job it was on. Its other unfinished jobs go to its replacement."""
         failed_starts = 0
-        while share:
+        while places := list(share):
             try:
-                for result in self._process(number).render([request for request, _ in share]):
-                    self._deliver(share.popleft()[1], result)
+                for results in self._process(number).render([request for request, _ in share.values()]):
+                    with self._changed:
+                        for position, result in results.items():
+                            self._deliver(share.pop(places[position])[1], result)
             except WorkerStartError:
                 failed_starts += 1
                 if failed_starts == _START_ATTEMPTS:
@@ -155,19 +160,18 @@ class ProcessPoolRenderEngine(RenderEngine):
             return self._processes[number]
 
     def _deliver(self, batch: _Batch, result: RenderResult) -> None:
-        with self._changed:
-            if self._timed_out is not None:
-                self._note_opening(result)
-            if len(result.pdf) > batch.room:
-                result = RenderResult(result.offset, put_off_bytes=len(result.pdf))
-                # The rest of its jobs would only be rendered to be dropped.
-                waiting = [request for request, owner in self._queue if owner is batch]
-                self._queue = deque(task for task in self._queue if task[1] is not batch)
-                batch.results += [replace(result, offset=request.offset) for request in waiting]
-            batch.room -= len(result.pdf)
-            batch.results.append(result)
-            if len(batch.results) == batch.size and not batch.done.done():
-                batch.done.set_result(batch.results)
+        if self._timed_out is not None:
+            self._note_opening(result)
+        if len(result.pdf) > batch.room:
+            result = RenderResult(result.offset, put_off_bytes=len(result.pdf))
+            # The rest of its jobs would only be rendered to be dropped.
+            waiting = [request for request, owner in self._queue if owner is batch]
+            self._queue = deque(task for task in self._queue if task[1] is not batch)
+            batch.results += [replace(result, offset=request.offset) for request in waiting]
+        batch.room -= len(result.pdf)
+        batch.results.append(result)
+        if len(batch.results) == batch.size and not batch.done.done():
+            batch.done.set_result(batch.results)
 
     def _note_opening(self, result: RenderResult) -> None:
         if result.error_code == ErrorCode.RENDER_TIMEOUT:
@@ -177,7 +181,7 @@ class ProcessPoolRenderEngine(RenderEngine):
         self.opening_timeouts = len(self._timed_out or ())
 
     @staticmethod
-    def _fail(tasks: deque[tuple[PackedRequest, _Batch]], error: Exception) -> None:
+    def _fail(tasks: Iterable[_Task], error: Exception) -> None:
         for _, batch in tasks:
             if not batch.done.done():
                 batch.done.set_exception(error)

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
 from airflow_nextpdf_stream.core.ports import RenderResult
-from airflow_nextpdf_stream.render.engines.channel import Channel
+from airflow_nextpdf_stream.render.engines.channel import GATHER_SECONDS, Channel
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest
 from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
 
@@ -29,11 +29,14 @@ class WorkerProcess:
         self._settings: RenderSettings | None = settings
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
-        module, memory_bytes = f"{__package__}.worker", limits.memory_mib * 2**20
+        begun, tally = os.pipe()
+        os.set_blocking(begun, False)
+        self._begun = open(begun, "rb", buffering=0)  # noqa: SIM115
+        arguments = (theirs.fileno(), tally, os.getpid(), limits.memory_mib * 2**20)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-Pu", "-m", module, str(theirs.fileno()), str(os.getpid()), str(memory_bytes)],
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-Pu", "-m", f"{__package__}.worker", *map(str, arguments)],
+                pass_fds=[theirs.fileno(), tally],
                 # A task's stdin is its supervisor's socket, and the command's stdout is for results.
                 stdin=subprocess.DEVNULL,
                 stdout=_STDERR,
@@ -43,30 +46,38 @@ class WorkerProcess:
             )
         except OSError as error:
             self._channel.close()
+            self._begun.close()
             raise WorkerStartError(f"a render worker could not start: {error}") from None
         finally:
             theirs.close()
+            os.close(tally)
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def render(self, requests: Sequence[PackedRequest]) -> Iterator[RenderResult]:
-        """Results in order. If the worker hangs or dies, the last one says so, and the requests after it have none."""
+    def render(self, requests: Sequence[PackedRequest]) -> Iterator[dict[int, RenderResult]]:
+        """Results by their requests' positions. If the worker hangs or dies, the last says so, and some have none."""
         self._greet()
         # If the worker has just died, the receive below finds that out.
         with suppress(OSError):
             self._channel.send(requests)
-        for request in requests:
-            try:
-                yield self._channel.receive(RenderResult)
-            except (EOFError, OSError) as error:
-                status = self.close()
-                if isinstance(error, TimeoutError):
-                    reason = f"the render took longer than {self._timeout:g} s; make it quicker or raise the timeout"
-                else:
-                    reason = f"the worker died ({status}) while rendering; check the template and the memory limit"
-                yield RenderResult(request.offset, error_code=ErrorCode.RENDER_TIMEOUT, error_message=reason)
-                return
+        done = 0
+        try:
+            while done < len(requests):
+                results = self._channel.receive(list[RenderResult])
+                yield dict(enumerate(results, done))
+                done += len(results)
+        except (EOFError, OSError) as error:
+            position = max(done, len(self._begun.read(len(requests)) or b"") - 1)
+            status = self.close()
+            if isinstance(error, TimeoutError):
+                reason = f"the render took longer than {self._timeout:g} s; make it quicker or raise the timeout"
+            else:
+                reason = f"the worker died ({status}) while rendering; check the template and the memory limit"
+            offset = requests[position].offset
+            yield {position: RenderResult(offset, error_code=ErrorCode.RENDER_TIMEOUT, error_message=reason)}
+        else:
+            self._begun.read(done)
 
     def kill(self) -> None:
         """Safe from any thread."""
@@ -78,6 +89,7 @@ class WorkerProcess:
         """End the process, and say how it ended."""
         self.kill()
         self._channel.close()
+        self._begun.close()
         code = self._process.wait()
         return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
 
@@ -92,7 +104,7 @@ class WorkerProcess:
         except (EOFError, OSError):
             raise WorkerStartError(f"a render worker could not start ({self.close()}); its output says why") from None
         self._settings = None
-        self._channel.set_timeout(self._timeout)
+        self._channel.set_timeout(self._timeout + GATHER_SECONDS)
 
 
 class WorkerStartError(StreamProcessorError):

@@ -1,4 +1,4 @@
-"""A worker process: ``python -m airflow_nextpdf_stream.render.engines.worker SOCKET PARENT MEMORY_BYTES``."""
+"""A worker process: ``python -m airflow_nextpdf_stream.render.engines.worker SOCKET PIPE PARENT MEMORY_BYTES``."""
 
 import ctypes
 import gc
@@ -10,10 +10,13 @@ import socket
 import sys
 import threading
 import time
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
-from airflow_nextpdf_stream.render.engines.channel import Channel
+from airflow_nextpdf_stream.core.ports import RenderResult
+from airflow_nextpdf_stream.render.engines.channel import GATHER_BYTES, GATHER_SECONDS, Channel
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest
 from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.settings import RenderSettings
@@ -21,13 +24,14 @@ from airflow_nextpdf_stream.render.settings import RenderSettings
 _PR_SET_PDEATHSIG = 1
 
 
-def serve(descriptor: int, parent: int, memory_bytes: int) -> None:
+def serve(descriptor: int, tally: int, parent: int, memory_bytes: int) -> None:
     _die_with(parent)
     # A lower hard limit stands. macOS accepts this limit and does not enforce it.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
     # A program that a template starts must not keep the channel open after this process has died.
     os.set_inheritable(descriptor, False)
+    os.set_inheritable(tally, False)
     # Rendering makes many short-lived objects and few cycles.
     gc.set_threshold(20_000)
     waiting = select.poll()
@@ -40,8 +44,21 @@ def serve(descriptor: int, parent: int, memory_bytes: int) -> None:
         renderer = Renderer(channel.receive(RenderSettings))
         channel.send(True)
         while True:
-            for request in channel.receive(list[PackedRequest]):
-                channel.send(request.render_with(renderer))
+            for results in _gathered(channel.receive(list[PackedRequest]), renderer, tally):
+                channel.send(results)
+
+
+def _gathered(requests: list[PackedRequest], renderer: Renderer, tally: int) -> Iterator[list[RenderResult]]:
+    """A byte in ``tally`` for each job that is begun tells the pool, should this process die, which one it was on."""
+    waiting = deque(requests)
+    while waiting:
+        results: list[RenderResult] = []
+        room, due = GATHER_BYTES, time.monotonic() + GATHER_SECONDS
+        while waiting and room > 0 and (not results or time.monotonic() < due):
+            os.write(tally, b".")
+            results.append(waiting.popleft().render_with(renderer))
+            room -= len(results[-1].pdf)
+        yield results
 
 
 def _die_with(parent: int) -> None:
