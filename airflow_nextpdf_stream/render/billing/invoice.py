@@ -60,6 +60,7 @@ _TYPES = {
     **dict.fromkeys(("creditnote", "creditmemo", "credit", "381", "gutschrift", "avoir"), "creditNote"),
 }
 _NO_NUMBER = (type(None), bool)
+_quantize = EXACT.quantize
 _HELD = "check the lines, the tax and whether prices include it; a difference of rounding goes in `rounding`"
 _latest: ContextVar[tuple[Record, dict[str, Any]]] = ContextVar("invoice")
 
@@ -172,26 +173,32 @@ class _Sums:
         if not records(given, "lines"):
             raise RenderError(f"the field 'lines' is {'null' if given is None else 'empty'}; an invoice needs a line")
         currency, unit, sums, lines = self._till.currency, self._till.unit, self.by_treatment, []
+        amounts: dict[Treatment, list[Decimal]] = {}
+        whole, latest = vocabulary is _LINE, None
         for index, line in enumerate(given):
             plain = type(line) is dict and line.keys() == _PLAIN_LINE  # Most are.
             if not plain:
                 line = vocabulary.read(line, "lines", index)
             quantity, price = line.get("quantity"), line.get("price")
-            if type(quantity) in _NO_NUMBER or type(price) in _NO_NUMBER or quantity == "" or price == "":
+            if type(quantity) in _NO_NUMBER or type(price) in _NO_NUMBER or not (quantity and price):
                 quantity, price = (required(line, name, f"lines[{index}]") for name in ("quantity", "price"))
             if type(count := to_number(quantity)) is Priced:
                 raise BadValueError(f"the quantity {shown(quantity)} is money", quantity, "check the columns' order")
-            price = to_amount(price, currency)
+            price = to_number(price) if type(price) is Decimal else to_amount(price, currency)
             line = {**line, "quantity": count, "price": price}
             if plain:
-                amount, treatment = (Decimal(count) * price).quantize(unit), self._default
+                amount, treatment = _quantize(count * price, unit), self._default
             else:
-                amount, treatment = self._detailed(line, whole=vocabulary is _LINE)
+                amount, treatment = self._detailed(line, whole=whole)
             line["amount"], line["taxRate"] = amount, treatment.rate
-            if vocabulary is _LINE:
+            if whole:
                 line["taxCategory"] = treatment.category
-            sums[treatment] += amount
+            if treatment is not latest:
+                latest, alike = treatment, amounts.setdefault(treatment, [])
+            alike.append(amount)
             lines.append(line)
+        for treatment, alike in amounts.items():
+            sums[treatment] += sum(alike)
         if any(treatment.rate is None for treatment in sums) and any(treatment.category for treatment in sums):
             raise no_rate(f"lines[{[line['taxRate'] for line in lines].index(None)}]")
         return lines

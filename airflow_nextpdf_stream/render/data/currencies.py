@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from babel import Locale, UnknownLocaleError, numbers
 from babel.core import get_global
@@ -21,9 +21,14 @@ _IN_CENTS = ("USD", "EUR", "GBP", "CHF")
 
 def currency_code(currency: object) -> str:
     code = str(currency).strip().upper()
-    if not numbers.is_currency(code):
+    if code not in _codes():
         raise BadValueError(f"{shown(currency or '')} is not a currency", currency, "use its ISO 4217 code, like EUR")
     return code
+
+
+@cache
+def _codes() -> frozenset[str]:
+    return frozenset(numbers.list_currencies())
 
 
 @lru_cache(maxsize=256)

@@ -44,6 +44,8 @@ def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[N
         digits = str(number)
         if "E" in digits:
             digits = format(number, "f")
+        elif digits[0] != "-" and (len(digits) <= 3 or "." in digits[:4]):
+            return f"{before}{digits.replace('.', decimal)}{after}"
         units, point, fraction = digits.lstrip("-").partition(".")
         if len(units) > 3:
             head = units[:-3]

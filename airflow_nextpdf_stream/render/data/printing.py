@@ -21,6 +21,8 @@ def to_text(value: Any) -> str:
         return format(to_number(value), "f") if 16 <= len(value) <= 24 and _FLOAT(value) else value
     if value is None:
         return ""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, (Decimal, float)):

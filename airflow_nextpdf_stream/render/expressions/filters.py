@@ -177,7 +177,9 @@ def _converter(convert: Callable[[Any], Number]) -> Callable[..., Any]:
 
 
 def _pick(items: Iterable[Any] | None, attribute: str | int | None = None) -> list[Any]:
-    names = [] if attribute is None else str(attribute).split(".")
+    if attribute is None:
+        return list(items_of(items))
+    names = str(attribute).split(".")
     return [reduce(member, names, item) for item in items_of(items)]
 
 
@@ -187,15 +189,9 @@ def _chooser(*, keep: bool, by_field: bool) -> Callable[..., list[Any]]:
         items = _pick(items)
         values = _pick(items, arguments[0]) if by_field else items
         test, *others = arguments[by_field:] or [None]
-
-        def holds(value: Any) -> bool:
-            return (
-                bool(context.environment.call_test(to_text(test), value, others))
-                if test is not None
-                else is_true(value)
-            )
-
-        return [item for item, value in zip(items, values, strict=True) if holds(value) is keep]
+        own: Any = is_true if test is None else TESTS.get(name := to_text(test))
+        truths = [own(it, *others) if own else context.environment.call_test(name, it, others) for it in values]
+        return [item for item, truth in zip(items, truths, strict=True) if bool(truth) is keep]
 
     return choose
 

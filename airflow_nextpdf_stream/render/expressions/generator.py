@@ -117,6 +117,15 @@ class RuleGenerator(CodeGenerator):
         else:
             super().visit_Const(node, frame)
 
+    def _name(self, node: nodes.Name, frame: Frame) -> None:
+        """An absent field is the same in every document, so it is made once."""
+        if node.ctx != "load":
+            super().visit_Name(node, frame)
+            return
+        self.write(
+            f"(environment.absent({node.name!r}) if {(own := frame.symbols.ref(node.name))} is missing else {own})"
+        )
+
     def _getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         """Nearly always a dict has the very name, and that needs no call."""
         owner, name = self.temporary_identifier(), repr(node.attr)
@@ -134,11 +143,11 @@ class RuleGenerator(CodeGenerator):
             self._call("member", frame, node.node, node.arg, repr(_path(node)))
 
     def _function_call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
-        if _is_boolean(node):  # `is_true`, which only for text is more than Python's own test.
+        if _is_boolean(node):  # `is_true`, which takes as false all that Python does.
             value = self.temporary_identifier()
-            self.write(f"(environment.is_true({value}) if isinstance({value} := ")
+            self.write(f"(({value} is True or environment.is_true({value})) if ({value} := ")
             self.visit(node.args[0], frame)
-            self.write(f", str) else True if {value} else False)")
+            self.write(") else False)")
             return
         if isinstance(node.node, nodes.EnvironmentAttribute):
             self._call(node.node.name, frame, *node.args)
@@ -186,6 +195,7 @@ _VISITORS: dict[type[nodes.Node], Callable[..., None]] = {
     nodes.Pos: RuleGenerator._unary,
     nodes.Concat: RuleGenerator._concat,
     nodes.Compare: RuleGenerator._compare,
+    nodes.Name: RuleGenerator._name,
     nodes.Const: RuleGenerator._const,
     nodes.Getattr: RuleGenerator._getattr,
     nodes.Getitem: RuleGenerator._getitem,

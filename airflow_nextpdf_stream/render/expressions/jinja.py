@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +113,7 @@ class _Environment(jinja2.Environment):
     arithmetic, comparisons, decimal = ARITHMETIC, COMPARISONS, Decimal
     field = getattr = staticmethod(field)  # type: ignore[assignment]
     member = getitem = staticmethod(member)  # type: ignore[assignment]
+    absent = staticmethod(lru_cache(maxsize=1024)(lambda name: Absent(name=name)))
     is_true = staticmethod(is_true)
     to_text = staticmethod(to_text)
     items_of = staticmethod(filters.items_of)

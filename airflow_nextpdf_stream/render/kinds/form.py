@@ -107,12 +107,9 @@ class _FormTemplate:
         largest = min(widget.size or _USUAL_SIZE, widget.height * 9 // 10, widget.width - 2 * _INSET)
         for size in range(largest, max(min(_SMALLEST_SIZE, widget.size or _SMALLEST_SIZE) - 1, 0), -50):
             frame, wraps = self._frame(widget, size), form_field.wraps
-            operators, count = frame.single(text), 1
-            if operators is None:
-                lines = frame.lines(text, context)
-                operators, count = frame.draw(lines), len(lines)
-            spare = widget.height - count * frame.leading
-            if count <= 1 or (wraps and spare >= 0):
+            operators, height = frame.drawn(text, context)
+            spare = widget.height - height
+            if height <= frame.leading or (wraps and spare >= 0):
                 return b"q 1 0 0 1 0 %d cm %bQ\n" % (
                     -widget.top - (min(spare // 2, _INSET) if wraps else spare // 2),
                     operators,

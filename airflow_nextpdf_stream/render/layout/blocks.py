@@ -6,7 +6,7 @@ Lengths are whole hundredths of a point.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -39,6 +39,10 @@ Instance = tuple[Any, ...]
 
 Width = int | float | None
 """A length, a fraction of the room there is, or whatever is left."""
+
+_LINES_TO_CUT = 4
+_SHORT_TEXT = 200
+_UNTAGGED = nullcontext()
 
 
 class Sides(NamedTuple):
@@ -133,6 +137,11 @@ def share(widths: Sequence[Width], left: int, room: int, gap: int, right_to_left
     return spans
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _shared(left: int, room: int, gap: int, right_to_left: bool, *widths: Width) -> list[tuple[int, int]]:
+    return share(widths, left, room, gap, right_to_left)
+
+
 def rectangle(colour: bytes, left: int, top: int, width: int, height: int) -> bytes:
     return artifact(b"q %b%d %d %d %d re f Q " % (colour, left, -top, width, -height))
 
@@ -147,7 +156,7 @@ def outline(stroke: Stroke, left: int, width: int, height: int) -> bytes:
 def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked: bool = False) -> list[Piece]:
     """No page takes just the first or the last line."""
     count = len(lines)
-    cuts = [0, count] if count < 4 else [0, *range(2, count - 1), count]
+    cuts = [0, count] if count < _LINES_TO_CUT else [0, *range(2, count - 1), count]
     parts = [lines[start:end] for start, end in pairwise(cuts) if end > start]
     return [Piece(len(p) * frame.leading, frame.draw(p), line, frame.links(p) if linked else ()) for p in parts]
 
@@ -155,7 +164,7 @@ def text_pieces(frame: Frame, lines: Sequence[PlacedLine], line: int, *, linked:
 def inside(draft: Draft, role: bytes | None, entries: bytes = b"") -> AbstractContextManager[None]:
     """What is laid out meanwhile belongs to a new element or, with no role, is an artifact."""
     tags = draft.file.tags
-    return tags.inside(None if role is None else tags.element(role, entries)) if tags else nullcontext()
+    return tags.inside(None if role is None else tags.element(role, entries)) if tags else _UNTAGGED
 
 
 def tagged(pieces: list[Piece], element: int | None, tags: Tags) -> list[Piece]:
@@ -178,24 +187,24 @@ class Text(Block):
         self._frame = lru_cache(maxsize=64)(partial(Frame, self.style))
 
     def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
-        pieces = self._pieces(values, left, width, draft)
+        if not (self.runs or values[1]):
+            return []
+        pieces = self._pieces(values, self._frame(left, width, draft.right_to_left, draft.ink), draft)
         if pieces and (tags := draft.file.tags):
             tagged(pieces, tags.element(b"H%d" % self.heading if self.heading else b"P"), tags)
         return pieces
 
-    def _pieces(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
+    def _pieces(self, values: Instance, frame: Frame, draft: Draft) -> list[Piece]:
         if self.runs:
             runs = zip(values[1::2], self.runs, values[2::2], strict=True)
-            frame = self._frame(left, width, draft.right_to_left, draft.ink)
             lines = frame.run_lines(
                 [TextRun(text, style, _url(link)) for text, style, link in runs if text], draft.context
             )
             return text_pieces(frame, lines, self.line, linked=True)
-        if not (text := values[1]):
-            return []
-        frame = self._frame(left, width, draft.right_to_left, draft.ink)
-        if operators := frame.single(text):
-            return [Piece(self.style.leading, operators, self.line)]
+        if len(text := values[1]) <= _SHORT_TEXT:
+            operators, height = frame.drawn(text, draft.context)
+            if 0 < height < _LINES_TO_CUT * frame.leading:
+                return [Piece(height, operators, self.line)]
         return text_pieces(frame, frame.lines(text, draft.context), self.line)
 
 
@@ -237,8 +246,8 @@ class Columns(Block):
 
     def lay(self, values: Instance, left: int, width: int, draft: Draft) -> list[Piece]:
         children = values[1]
-        spans = share([draft.blocks[child[0]].width for child in children], left, width, self.gap, draft.right_to_left)
-        columns = [stack([child], *span, draft, fitted=True) for child, span in zip(children, spans, strict=True)]
+        spans = _shared(left, width, self.gap, draft.right_to_left, *[draft.blocks[it[0]].width for it in children])
+        columns = [stack([it], edge, own, draft, fitted=True) for it, (edge, own) in zip(children, spans, strict=True)]
         if not any(columns):
             return []
         return [group(columns, Decoration(valign=self.valign), self.line, draft.small, self.keep_together)]
@@ -256,7 +265,7 @@ class Box(Block):
     overlap: bool
     keep_together: bool
 
-    @property
+    @cached_property
     def is_bare(self) -> bool:
         """Whether it only groups blocks, which then flow as if it were not there."""
         return not (any(self.padding) or self.background or self.border or self.height or self.at or self.keep_together)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+
+from msgspec.structs import astuple, replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.layout import overprint
@@ -17,6 +18,7 @@ from airflow_nextpdf_stream.render.layout.pieces import (
     Sheet,
     Slip,
     fill,
+    height_of,
     lowered,
 )
 from airflow_nextpdf_stream.render.pdf.file import Link
@@ -45,18 +47,21 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
     while pieces and isinstance(pieces[-1], Gap):
         pieces.pop()
 
-    @cache
+    made: dict[tuple[int, int], tuple[Filled, Filled, int, int]] = {}
+
     def surroundings(number: int, count: int) -> tuple[Filled, Filled, int, int]:
         """The header, the footer, and the top and height of the body."""
+        if known := made.get((number, count)):
+            return known
         with inside(draft, None):
-            header, footer = (fill(Flow(stack(blocks, left, width, draft))) for blocks in margins(number, count))
+            header, footer = [fill(Flow(stack(blocks, left, width, draft))) for blocks in margins(number, count)]
         top = max(page.margin.top, header.height and page.header_margin + header.height + _CLEARANCE)
         bottom = max(page.margin.bottom, footer.height and page.footer_margin + footer.height + _CLEARANCE)
         if top + bottom >= page.height:
             raise RenderError("the header and footer leave no room on the page; move long text into the body")
-        return header, footer, top, page.height - top - bottom
+        return made.setdefault((number, count), (header, footer, top, page.height - top - bottom))
 
-    guess = max(1, -(-sum([piece.height for piece in pieces]) // draft.room))
+    guess = max(1, -(-height_of(pieces) // draft.room))
     bodies = _settled(pieces, guess, lambda number, count: surroundings(number, count)[3], draft)
     count = len(bodies)
     contents = []
@@ -100,18 +105,18 @@ def _fill_page(flow: Flow, room: int, draft: Draft) -> Filled:
     while filled.rest and (carry := draft.carries.get(filled.rest.pieces[filled.rest.position])):
         subtotal = carry()
         if filled.height + subtotal.height <= room or subtotal.height <= reserved:
-            pieces, position, remainder = filled.rest
+            pieces, position, remainder = astuple(filled.rest)
             if remainder:
                 remainder.heading = pieces[position].heading
             body = Piece(filled.height, b"q %bQ\n" % filled.operators, subtotal.line, filled.page_items)
-            return fill(Flow([body, subtotal]))._replace(rest=filled.rest)
+            return replace(fill(Flow([body, subtotal])), rest=filled.rest)
         reserved = subtotal.height
         filled = fill(flow, room - reserved, at_top=True)
     return filled
 
 
 def _add_page(parts: Sequence[tuple[Filled, int]], letterhead: bytes, draft: Draft) -> bytes:
-    items = [item for filled, top in parts for item in lowered(filled.page_items, top)]
+    items = [item for filled, top in parts if filled.page_items for item in lowered(filled.page_items, top)]
     overlays = [item for item in items if isinstance(item, Overlay)]
     flow = b"".join(
         [b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, filled.operators) for filled, top in parts if filled.operators]

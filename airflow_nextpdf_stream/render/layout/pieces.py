@@ -4,13 +4,19 @@ A piece is a horizontal strip. Its operators draw downwards from y = 0, so the s
 """
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.text.styles import Anchor
 
 UNLIMITED = 1 << 60
+
+_height = attrgetter("height")
 
 
 class Area(NamedTuple):
@@ -60,33 +66,29 @@ class LayoutError(RenderError):
         self.template_line = template_line
 
 
-class Piece:
-    __slots__ = ("heading", "height", "keep", "line", "operators", "page_items")
-
-    def __init__(
-        self, height: int, operators: bytes, line: int, page_items: Sequence[PageItem] = (), keep: bool = False
-    ):
-        self.height, self.operators, self.line, self.page_items = height, operators, line, page_items
-        self.keep = keep
-        """Whether it must be on one page with the next piece."""
-        self.heading: Piece | None = None
-        """Drawn above this piece if it starts a page: a table's head."""
+class Piece(Struct, eq=False):
+    height: int
+    operators: bytes = b""
+    line: int = 0
+    page_items: Sequence[PageItem] = ()
+    keep: bool = False
+    """Whether it must be on one page with the next piece."""
+    heading: "Piece | None" = None
+    """Drawn above this piece if it starts a page: a table's head."""
 
 
 class Gap(Piece):
     """Space, which ends at the foot of the page."""
 
-    __slots__ = ()
-
-    def __init__(self, height: int) -> None:
-        super().__init__(height, b"", 0)
-
 
 class PageBreak(Gap):
-    __slots__ = ()
+    pass
 
 
-class Flow(NamedTuple):
+_WHOLE = frozenset((Piece, Gap))
+
+
+class Flow(Struct, frozen=True):
     """What is left of a column. Filling never changes it, so a page can be tried twice."""
 
     pieces: Sequence[Piece]
@@ -95,14 +97,14 @@ class Flow(NamedTuple):
     """What is left of the piece at ``position``."""
 
 
-class Filled(NamedTuple):
+class Filled(Struct, frozen=True):
     operators: bytes
     height: int
     page_items: list[PageItem]
     rest: Flow | None
 
 
-class Decoration(NamedTuple):
+class Decoration(Struct, frozen=True):
     """What surrounds the columns of a group."""
 
     top: int = 0
@@ -113,16 +115,17 @@ class Decoration(NamedTuple):
     """Where a short column goes."""
 
 
-class Group(Piece):
+class Group(Piece, kw_only=True):
     """Columns side by side, which can be cut across."""
 
-    __slots__ = ("decoration", "flows", "least", "together")
+    flows: Sequence[Flow]
+    decoration: Decoration
+    together: bool = False
+    least: int = 0
 
-    def __init__(self, flows: Sequence[Flow], height: int, decoration: Decoration, line: int, together: bool) -> None:
-        super().__init__(height, b"", line)
-        self.flows, self.decoration, self.together = flows, decoration, together
-        starts = (_needed(flow.pieces, flow.position, flow.remainder, UNLIMITED) for flow in flows)
-        self.least = decoration.top + decoration.bottom + max(starts, default=0)
+    def __post_init__(self) -> None:
+        starts = (_needed(flow.pieces, flow.position, flow.remainder, UNLIMITED) for flow in self.flows)
+        self.least = self.decoration.top + self.decoration.bottom + max(starts, default=0)
 
     def cut(self, room: int, at_top: bool) -> tuple[Piece, "Group | None"]:
         decoration = self.decoration
@@ -130,34 +133,34 @@ class Group(Piece):
         flows = [part.rest for part in parts if part.rest]
         if not flows:
             return side_by_side(parts, decoration, self.line), None
-        head = side_by_side(parts, decoration._replace(valign=Anchor.START), self.line)
+        decoration = replace(decoration, valign=Anchor.START)
+        head = side_by_side(parts, decoration, self.line)
         height = self.height - head.height + decoration.top + decoration.bottom
-        rest = Group(flows, height, decoration._replace(valign=Anchor.START), self.line, together=False)
-        rest.keep, rest.heading = self.keep, self.heading
-        return head, rest
+        return head, Group(height, b"", self.line, (), self.keep, self.heading, flows=flows, decoration=decoration)
 
 
 def group(
     columns: Sequence[Sequence[Piece]], decoration: Decoration, line: int, small: int, together: bool = False
 ) -> Piece:
     """Columns side by side. If no taller than ``small`` they move to the next page whole, and are not cut."""
-    height = (
-        decoration.top
-        + decoration.bottom
-        + max([sum([piece.height for piece in column]) for column in columns], default=0)
-    )
+    height = decoration.top + decoration.bottom + max([0, *map(height_of, columns)])
     if height <= small:
         return side_by_side([fill(Flow(column)) for column in columns], decoration, line)
-    return Group([Flow(column) for column in columns if column], height, decoration, line, together)
+    flows = [Flow(column) for column in columns if column]
+    return Group(height, b"", line, flows=flows, decoration=decoration, together=together)
+
+
+def height_of(pieces: Sequence[Piece]) -> int:
+    return sum(map(_height, pieces))
 
 
 def side_by_side(parts: Sequence[Filled], decoration: Decoration, line: int) -> Piece:
-    inner = max([part.height for part in parts], default=0)
+    inner = max([0, *map(_height, parts)])
     height = decoration.top + inner + decoration.bottom
     operators = [decoration.paint(height) if decoration.paint else b""]
     page_items: list[PageItem] = []
     for part in parts:
-        top = decoration.top + decoration.valign.offset(inner - part.height)
+        top = decoration.top + (decoration.valign and decoration.valign.offset(inner - part.height))
         if part.operators:
             operators.append(
                 b"q 1 0 0 1 0 %d cm\n%bQ\n" % (-top, part.operators) if top else b"q %bQ\n" % part.operators
@@ -173,7 +176,9 @@ def lowered(page_items: Sequence[PageItem], distance: int) -> list[PageItem]:
 
 def fill(flow: Flow, room: int = UNLIMITED, at_top: bool = False) -> Filled:
     """As much of ``flow`` as fits in ``room``. ``at_top`` says that no later page would have more."""
-    pieces, position, remainder = flow
+    pieces, position, remainder = astuple(flow)
+    if room == UNLIMITED and not (position or remainder) and _WHOLE.issuperset(map(type, pieces)):
+        return _drawn(pieces, None)
     placed: list[Piece] = []
     used = 0
     if (position or remainder) and (heading := (remainder or pieces[position]).heading) and heading.height < room // 2:
@@ -206,7 +211,7 @@ def fill(flow: Flow, room: int = UNLIMITED, at_top: bool = False) -> Filled:
 
 def _fit(flow: Flow, room: int, at_top: bool, first: bool) -> tuple[Piece | None, Piece | None]:
     """What goes on this page of the next piece, and what is left of it if it was cut."""
-    pieces, position, remainder = flow
+    pieces, position, remainder = astuple(flow)
     piece = remainder or pieces[position]
     if not at_top and _needed(pieces, position, remainder, room) > room:
         return None, None
@@ -238,7 +243,7 @@ def _needed(pieces: Sequence[Piece], position: int, remainder: Piece | None, eno
     return height
 
 
-def _drawn(placed: list[Piece], rest: Flow | None) -> Filled:
+def _drawn(placed: Sequence[Piece], rest: Flow | None) -> Filled:
     operators: list[bytes] = []
     page_items: list[PageItem] = []
     top = drawn_at = 0

@@ -32,8 +32,11 @@ def apply(function: str, value: nodes.Expr, *arguments: nodes.Expr) -> nodes.Fil
     return nodes.Filter(value, function, list(arguments), [], None, None, lineno=value.lineno)
 
 
-def _gives_text(node: nodes.Node | None) -> bool:
-    return isinstance(node, nodes.Filter) and node.name in _GIVE_TEXT
+def _as_text(node: nodes.Expr) -> nodes.Expr:
+    if isinstance(node, nodes.CondExpr):
+        otherwise = _as_text(node.expr2) if node.expr2 else nodes.Const("")
+        return nodes.CondExpr(node.test, _as_text(node.expr1), otherwise, lineno=node.lineno)
+    return node if isinstance(node, nodes.Filter) and node.name in _GIVE_TEXT else apply("_text", node)
 
 
 class Scope:
@@ -85,7 +88,7 @@ class Program:
         parts = [nodes.Const(part.data) if isinstance(part, nodes.TemplateData) else part for part in body[0].nodes]
         if len(parts) != 1 or among_others:
             return nodes.Concat(parts, lineno=source.line)
-        return parts[0] if _gives_text(parts[0]) else apply("_text", parts[0])
+        return _as_text(parts[0])
 
     def expression(self, source: Snippet) -> nodes.Expr:
         """Braces around it are not needed, and do no harm."""

@@ -1,11 +1,12 @@
 """Tables: a head that repeats, rows that split across pages, and totals that stay with the last row."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from airflow_nextpdf_stream.render.data.amounts import EXACT, to_number
@@ -28,6 +29,9 @@ from airflow_nextpdf_stream.render.layout.pieces import Decoration, Flow, Piece,
 from airflow_nextpdf_stream.render.pdf.tags import as_artifacts
 from airflow_nextpdf_stream.render.text.frames import Frame
 from airflow_nextpdf_stream.render.text.styles import Style
+
+_Texts = tuple[int, Sequence[bytes]]
+"""The height of a row's texts, and the operators of each."""
 
 
 class Cell(NamedTuple):
@@ -72,6 +76,10 @@ class Table(Block):
         head, rows, totals = sections.values()
         stripe = self.stripe
         subtotals: defaultdict[int, list[Instance]] = defaultdict(list)
+        alike: defaultdict[int, list[Instance]] = defaultdict(list)
+        for cells in values[2]:
+            alike[cells[0]].append(cells)
+        texts = {key: placed[key].texts(own, draft) for key, own in alike.items() if placed[key].section in sections}
         with inside(draft, b"Table"):
             for cells in values[2]:
                 row = placed[cells[0]]
@@ -79,7 +87,7 @@ class Table(Block):
                     subtotals[len(rows)].append(cells)
                 else:
                     is_striped = stripe and pieces is rows and len(rows) % 2
-                    pieces.append(row.lay(cells[1:], stripe if is_striped else None, draft))
+                    pieces.append(row.lay(cells, next(texts[cells[0]], None), stripe if is_striped else None, draft))
         for piece in (*head, *rows[-1:], *totals) if totals else head:
             piece.keep = True
         pieces = head + rows + totals
@@ -92,7 +100,7 @@ class Table(Block):
 
         def carry(index: int, above: Piece | None) -> Piece:
             with inside(draft, None):
-                subtotal = _as_one([placed[it[0]].lay(it[1:], None, draft) for it in subtotals[index]], self.line)
+                subtotal = _as_one([placed[it[0]].lay(it, None, None, draft) for it in subtotals[index]], self.line)
             rows[index].heading = _as_one([above, subtotal] if above else [subtotal], self.line)
             return subtotal
 
@@ -108,8 +116,8 @@ def tally(value: Any, sums: list[Decimal]) -> Decimal:
 
 def _as_one(pieces: list[Piece], line: int) -> Piece:
     """To be drawn again on further pages."""
-    operators, height, page_items, _ = fill(Flow(pieces))
-    return Piece(height, b"q %bQ\n" % as_artifacts(operators), line, page_items)
+    filled = fill(Flow(pieces))
+    return Piece(filled.height, b"q %bQ\n" % as_artifacts(filled.operators), line, filled.page_items)
 
 
 class _PlacedRow:
@@ -121,44 +129,47 @@ class _PlacedRow:
         self._extent = _joined(list(spans.values()))
         self._spans = [_joined([spans[i] for i in range(c.column, c.column + c.span) if i in spans]) for c in row.cells]
         self._paint = lru_cache(maxsize=32)(self._painted)
-        self._frames: list[Frame | None] | None = None
+        self._shown = [index for index, (_, width) in enumerate(self._spans) if width]
         self._padding = row.padding.top + row.padding.bottom + (row.rule.thickness if row.rule else 0)
         self._least = max((cell.style.leading for cell in row.cells if cell.style), default=0)
         self._roles = [
             _role(row.section, sum(index in spans for index in range(cell.column, cell.column + cell.span)))
             for cell in row.cells
         ]
+        self._shown_roles = [self._roles[index] for index in self._shown]
         self._only_text = all(cell.style for cell in row.cells)
 
-    def lay(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
-        piece = (self._only_text and self._short(values, stripe, draft)) or self._general(values, stripe, draft)
-        piece.keep = self._row.keep_with_next
-        return piece
+    def texts(self, rows: Sequence[Instance], draft: Draft) -> Iterator[_Texts]:
+        """Sets all the rows that come from this one, column by column. Nothing, if it holds more than text."""
+        if not self._only_text:
+            return iter(())
+        if len(rows) == 1:
+            height, cells = self._least, []
+            for place, frame in self._frames:
+                operators, own = frame.drawn(rows[0][place], draft.context)
+                cells.append(operators)
+                height = own if own > height else height
+            return iter([(height, cells)])
+        texts = list(zip(*rows, strict=True))
+        columns = [frame.column(texts[place], draft.context) for place, frame in self._frames]
+        heights = map(max, repeat(0), repeat(self._least), *[heights for _, heights in columns if heights])
+        return zip(heights, zip(*[operators for operators, _ in columns], strict=True), strict=False)
 
-    def _short(self, texts: Instance, stripe: bytes | None, draft: Draft) -> Piece | None:
-        """A row of text that is too short to be split, drawn with no piece for each cell. Nearly every row is one."""
-        if self._frames is None:  # Not before the row is used: a font that only it has would be loaded for nothing.
-            self._frames = [self._frame(index, self._row.padding.top) for index in range(len(texts))]
-        height = self._least
-        operators = [b""]
-        for frame, text in zip(self._frames, texts, strict=False):
-            if text and frame:
-                drawn = frame.single(text)
-                if drawn is None:
-                    lines = frame.lines(text, draft.context)
-                    if (needed := len(lines) * frame.leading) > height:
-                        if needed > draft.small:
-                            return None
-                        height = needed
-                    drawn = frame.draw(lines)
-                operators.append(drawn)
-        height += self._padding
-        if tags := draft.file.tags:
-            rest = iter(operators[1:])
-            cells = zip(self._roles, self._frames, texts, strict=True)
-            operators[1:] = [tags.row([(*role, next(rest) if text else b"") for role, frame, text in cells if frame])]
-        operators[0] = self._paint(height, stripe)
-        return Piece(height, b"".join(operators), self._row.line)
+    @cached_property
+    def _frames(self) -> list[tuple[int, Frame]]:
+        """Not before the row is used: a font that only it has would be loaded for nothing."""
+        return [(index + 1, frame) for index in self._shown if (frame := self._frame(index, self._row.padding.top))]
+
+    def lay(self, values: Instance, texts: _Texts | None, stripe: bytes | None, draft: Draft) -> Piece:
+        """A row of text that is too short to be split has no piece for each cell. Nearly every row is one."""
+        row = self._row
+        if texts is None or self._least < texts[0] > draft.small:
+            piece = self._general(values[1:], stripe, draft)
+            piece.keep = row.keep_with_next
+            return piece
+        height, tags = texts[0] + self._padding, draft.file.tags
+        drawn = tags.row(self._shown_roles, texts[1]) if tags else b"".join(texts[1])
+        return Piece(height, self._paint(height, stripe) + drawn, row.line, (), row.keep_with_next)
 
     def _general(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:
         row = self._row

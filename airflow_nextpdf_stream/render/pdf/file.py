@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.standards import Standards
-from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflate, raw_stream, text_string
+from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflated_stream, text_string
 from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
 from airflow_nextpdf_stream.render.pdf.tags import Tags
 
@@ -45,8 +45,8 @@ class PdfFile:
         number, extra = len(file.objects) + 1, b""
         if self.tags:
             operators, extra = self.tags.place(operators, number)
-        content = deflate(b".01 0 0 .01 0 %.2f cm\n%b" % (height / 100, operators), 1)
-        file.objects += [b"", raw_stream(b"/Filter/FlateDecode", content).written()]
+        content = b".01 0 0 .01 0 %.2f cm\n%b" % (height / 100, operators)
+        file.objects += [b"", deflated_stream(b"", content, level=1).written()]
         annotations = [self._annotate(link, number, height) for link in links]
         if not self._pages:
             file.first_page, file.annotations = number, annotations

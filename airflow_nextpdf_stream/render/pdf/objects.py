@@ -1,9 +1,10 @@
 """PDF objects that do not know their numbers yet, so that one serialisation serves every document."""
 
 import hashlib
-import zlib
 from collections.abc import Callable
 from typing import NamedTuple
+
+from zlib_ng import zlib_ng
 
 from airflow_nextpdf_stream.core.standards import Standards
 
@@ -18,6 +19,8 @@ class PdfObject(NamedTuple):
 
     def written(self, first: int = 0) -> bytes:
         """As it stands in a file in which its resource's objects are numbered from ``first``."""
+        if not self.references:
+            return self.body % () + self.stream
         return self.body % tuple([first + position for position in self.references]) + self.stream
 
 
@@ -45,15 +48,7 @@ def raw_stream(entries: bytes, data: bytes, references: tuple[int, ...] = ()) ->
 
 
 def deflated_stream(entries: bytes, data: bytes, references: tuple[int, ...] = (), level: int = 6) -> PdfObject:
-    return raw_stream(entries + b"/Filter/FlateDecode", deflate(data, level), references)
-
-
-def deflate(data: bytes, level: int) -> bytes:
-    if len(data) > 1 << 13:
-        return zlib.compress(data, level)
-    # On a few kilobytes, setting up zlib's default tables costs as much as compressing.
-    compressor = zlib.compressobj(level, zlib.DEFLATED, 12, 5)
-    return compressor.compress(data) + compressor.flush()
+    return raw_stream(entries + b"/Filter/FlateDecode", zlib_ng.compress(data, level), references)
 
 
 def text_string(text: str) -> bytes:

@@ -6,7 +6,7 @@ page, as from a layout that was tried and dropped, are left out.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -61,13 +61,13 @@ class Tags:
     def mark(self, element: int | None, operators: bytes) -> bytes:
         return artifact(operators) if element is None else b"\x01%d\x01%bEMC\n" % (element, operators)
 
-    def row(self, cells: list[tuple[bytes, bytes, bytes]]) -> bytes:
-        """From the role, the entries and the operators of each cell."""
+    def row(self, roles: Sequence[tuple[bytes, bytes]], cells: Sequence[bytes]) -> bytes:
+        """From the role with its entries, and the operators, of each cell."""
         row, elements = self.element(b"TR"), self._elements
         if row is None:
-            return artifact(b"".join([cell[2] for cell in cells]))
-        elements += [(role, row, entries) for role, entries, _ in cells]
-        return b"".join([b"\x01%d\x01%bEMC\n" % (at, cell[2]) for at, cell in enumerate(cells, row + 1) if cell[2]])
+            return artifact(b"".join(cells))
+        elements += [(role, row, entries) for role, entries in roles]
+        return b"".join([b"\x01%d\x01%bEMC\n" % marked for marked in enumerate(cells, row + 1) if marked[1]])
 
     def place(self, operators: bytes, page: int) -> tuple[bytes, bytes]:
         """A page's operators as they are written, and the entry that the page needs."""

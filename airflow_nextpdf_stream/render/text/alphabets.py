@@ -7,7 +7,7 @@ measured without a loop in Python.
 import codecs
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from string import ascii_lowercase, ascii_uppercase, digits
@@ -24,6 +24,15 @@ _PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205
 _NOT_ENCODED = "\ufffe"
 _LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 64
+_SELDOM_AGAIN = re.compile(r"\d(?:[.,]|\d\d)\d").search
+"""An amount or an id."""
+_FIGURE = r"-?\d[^ \0]*+|[^ \0]*+(?<=\d)"
+is_figure = re.compile(_FIGURE).fullmatch
+"""Amounts and ids are not kerned, so that their digits line up."""
+_ALL_FIGURES = re.compile(rf"(?:(?:{_FIGURE})?\0)*+").fullmatch
+
+Spelled = tuple[int, bytes | tuple[Glyph, ...]]
+"""The steps of a word and a space; and the inside of the string that shows it if it is common, or else its glyphs."""
 
 _Made = TypeVar("_Made")
 
@@ -61,14 +70,9 @@ class Memory(dict[str, _Made], Generic[_Made]):
         made = self._make(text)
         if len(self) >= _MOST_REMEMBERED:
             self.clear()
-        if len(text) <= _LONGEST_REMEMBERED and not text[-2:].isdigit():  # A number seldom comes again.
+        if len(text) <= _LONGEST_REMEMBERED and not _SELDOM_AGAIN(text):
             self[text] = made
         return made
-
-
-def is_figure(word: str) -> bool:
-    """Amounts and ids are not kerned, so that their digits line up."""
-    return word[:1].isdigit() or word[-1:].isdigit()
 
 
 def spelled_kerning(distance: int) -> bytes:
@@ -93,21 +97,20 @@ class Alphabet:
         table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
         for code, character in zip(CODES, characters, strict=False):
             table[code], widths[code] = character, min(face.steps(character), 255)
-        self.encoding = codecs.charmap_build("".join(table))
+        self._encoding = codecs.charmap_build("".join(table))
         self.widths = bytes(widths)
         """For ``bytes.translate``: the advance of each code, in steps."""
         self._kerning = Memory(self._kern)
         self.words = Memory(self._set)
         """The glyphs of a word, and their advances."""
-        self.spans = Memory(self._span)
-        """The steps of a word and a space."""
-        self.shown = Memory(self._show)
-        """The inside of the string that shows a word, if all of it is common."""
+        self.spelled = Memory(self._spell)
 
-    def encode(self, text: str) -> bytes | None:
-        """The codes of ``text``, if all of it is common."""
-        codes = codecs.charmap_encode(text, "ignore", self.encoding)[0]
-        return codes if len(codes) == len(text) and 0 not in codes else None
+    def figures(self, texts: Sequence[str]) -> list[bytes] | None:
+        """The codes of each text, if all are empty or figures of common characters."""
+        if not _ALL_FIGURES(joined := "\0".join(texts) + "\0"):
+            return None
+        codes = codecs.charmap_encode(joined, "ignore", self._encoding)[0]
+        return codes.split(b"\0")[:-1] if len(codes) == len(joined) and codes.count(0) == len(texts) else None
 
     def measure(self, text: str) -> bytes | None:
         """The advance of each character in steps, if the face can draw all of them unshaped."""
@@ -152,15 +155,16 @@ class Alphabet:
             advances.append(ligature.advance if ligature else self._steps[ord(letters)] * STEP)
         return tuple(glyphs), tuple(advances)
 
-    def _span(self, word: str) -> int:
-        if is_figure(word):
-            return sum(word.translate(self._steps).encode("latin-1")) + self.widths[32]
-        return sum(self.words[word][1]) // STEP + self.widths[32]
-
-    def _show(self, word: str) -> bytes | None:
-        if (codes := self.encode(word)) is None or is_figure(word):
-            return codes
-        return b"".join([spelled_kerning(it) if type(it) is int else self.spellings[it] for it in self.words[word][0]])
+    def _spell(self, word: str) -> Spelled:
+        codes = codecs.charmap_encode(word, "ignore", self._encoding)[0]
+        is_common = len(codes) == len(word) and 0 not in codes
+        if is_common and is_figure(word):
+            return sum(codes.translate(self.widths)) + self.widths[32], codes
+        glyphs, advances = self._set(word)
+        steps = sum(advances) // STEP + self.widths[32]
+        if is_common:
+            return steps, b"".join([spelled_kerning(it) if type(it) is int else self.spellings[it] for it in glyphs])
+        return steps, glyphs
 
 
 @lru_cache(maxsize=256)

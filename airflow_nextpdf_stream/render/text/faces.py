@@ -26,8 +26,9 @@ class Cluster(NamedTuple):
     """The id and the offset of each."""
 
 
-Glyph = str | Cluster | int
-"""A character stands for the font's own glyph for it, unshaped. A number is kerning: it draws the next closer."""
+Glyph = str | Cluster | int | bytes
+"""A character stands for the font's own glyph for it, unshaped. A number is kerning: it draws the next closer. Bytes
+are common characters, spelled already."""
 
 
 class Face:

@@ -1,15 +1,12 @@
 """Setting text in a column of a given width.
 
-Text takes the cheapest of three ways that can draw it: one line of common characters, plain characters that only need
-wrapping, or the full treatment of ``paragraphs``.
+Text takes the cheapest of three ways that can draw it: a whole column of figures at once, plain characters that only
+need wrapping, or the full treatment of ``paragraphs``.
 """
 
 import re
-from bisect import bisect_right
-from codecs import charmap_encode
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
@@ -22,14 +19,16 @@ from airflow_nextpdf_stream.render.text.typefaces import SHOW
 
 PlacedLine = Line
 """With its left edge in place of its width."""
+Drawn = tuple[bytes, int]
+"""Operators, and the height that they take."""
 
 _BREAKS = re.compile("\r\n|[\n\v\f\r\x85\u2028\u2029]")
 _SPACING = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # One number with a sign or a currency. Broken over two lines it would read as two.
 _AMOUNT = re.compile(r"[^\d \n]{0,8} ?\d[\d.,'’\u00a0\u202f]{0,50} ?[^\d \n]{0,8}").fullmatch
-_REMEMBERED = 48  # Of a frame's first texts: enough for a label in each language, or for the usual quantities.
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 256, 200
+"""Of a frame's latest texts. Labels, senders and products come again and again."""
 _SMALLEST_AMOUNT = 400
-_USUAL_STEPS = 95  # Of a character. Only speed depends on it.
 
 
 class Frame:
@@ -49,38 +48,40 @@ class Frame:
         self._follows_text = self._justified or (style.align == "start" and inset is None)
         self._baseline = -(inset or 0) - (style.leading + style.size * 7 // 10) // 2
         self._alphabet = style.typeface.alphabet
-        self._encoding, self._widths = self._alphabet.encoding, self._alphabet.widths
-        self._span, self._shown = self._alphabet.spans.__getitem__, self._alphabet.shown.__getitem__
+        self._space = self._alphabet.widths[32]
         self._limit = width * EM // (style.size * STEP)
-        self._longest = self._limit // _USUAL_STEPS
         self._step = style.size * STEP / EM
         self._origin, self._shift = left + width * self._anchor / 2, self._step * self._anchor / 2
         self._show = SHOW % (style.typeface.names[style.typeface.faces[0]], style.size, b"%b")
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
-        self._recent: dict[str, bytes] = {}
+        self._recent: dict[str, Drawn] = {}
 
-    def single(self, text: str) -> bytes | None:
-        """The operators for a short line of common characters, else None. Most cells are one, so it calls only C."""
+    def drawn(self, text: str, context: TextContext) -> Drawn:
         if drawn := self._recent.get(text):
             return drawn
-        if (length := len(text)) <= self._longest:
-            codes, _ = charmap_encode(text, "ignore", self._encoding)
-            if len(codes) == length and codes[-1] != 32 and 0 not in codes:
-                if 32 not in codes and (text[-1].isdigit() or text[0].isdigit()):
-                    steps = sum(codes.translate(self._widths))
-                else:
-                    words = text.split(" ")
-                    steps = sum(map(self._span, words)) - self._widths[32]
-                    codes = b" ".join(map(self._shown, words))  # type: ignore[arg-type]
-                if steps <= self._limit:
-                    drawn = self._single % (self._origin - steps * self._shift, codes)
-                    if len(self._recent) < _REMEMBERED:
-                        self._recent[text] = drawn
+        uses = context.subsets.uses
+        lines = self.lines(text, context) if text else ()
+        drawn = self.draw(lines), len(lines) * self.leading
+        if uses == context.subsets.uses and len(text) <= _LONGEST_REMEMBERED:
+            if len(self._recent) == _MOST_REMEMBERED:
+                self._recent.clear()
+            self._recent[text] = drawn
         return drawn
 
+    def column(self, texts: Sequence[str], context: TextContext) -> tuple[Sequence[bytes], Sequence[int]]:
+        """The operators of each text, and their heights unless none is more than a line."""
+        if figures := self._alphabet.figures(texts):
+            widths, origin, shift, single = self._alphabet.widths, self._origin, self._shift, self._single
+            steps = [sum(codes.translate(widths)) for codes in figures]
+            if max(steps) <= self._limit:
+                pairs = zip(figures, steps, strict=True)
+                return [codes and single % (origin - own * shift, codes) for codes, own in pairs], ()
+        operators, heights = zip(*[self.drawn(text, context) for text in texts], strict=True)
+        return operators, heights
+
     def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
-        lines = self._plain(text, context)
+        lines = None if "\n" in text else self._plain(text, context)
         if lines is None:
             lines = []
             for paragraph in _split((text.noted if type(text) is Joined else text).rstrip()):
@@ -119,40 +120,46 @@ class Frame:
 
     def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
         """The lines of one paragraph of plain words that each fit. None for any other text, and for none."""
-        words, space = text.rstrip(" ").split(" "), self._widths[32]
+        if not (text := text.rstrip(" ")):
+            return None
+        spelled, space = self._alphabet.spelled, self._space
+        limit, used = self._limit + space, 0
+        rows: list[tuple[list[Any], int]] = []
+        row: list[Any] = []
         try:
-            ends = list(accumulate(map(self._span, words)))
+            for word in text.split(" "):
+                steps, string = spelled[word]
+                if used + steps <= limit:
+                    row.append(string)
+                    used += steps
+                elif steps > limit or self.style.hyphenate:
+                    return None
+                elif word:
+                    while not row[-1] and len(row) > 1:
+                        row.pop()
+                        used -= space
+                    rows.append((row, used))
+                    row, used = [string], steps
         except NotPlainError:
             return None
-        limit, count = self._limit + space, len(words)
-        if not words[-1] or (self.style.hyphenate and ends[-1] > limit):
-            return None
+        rows.append((row, used))
         lines: list[PlacedLine] = []
-        start = before = 0
-        while start < count:
-            if (end := bisect_right(ends, before + limit, start)) == start:
-                return None
-            stop = end
-            while not words[stop - 1] and stop > start + 1:
-                stop -= 1
-            while end < count and not words[end]:
-                end += 1
-            shown, used = self._line(words[start:stop], context), ends[stop - 1] - before - space
-            if self._justified and end < count and (spaces := stop - start - 1):
-                lines.append((self._left, word_spacing(int(self._width - used * self._step), spaces, shown), ()))
+        for strings, used in rows:
+            try:
+                shown = self._show % b" ".join(strings)
+            except TypeError:
+                shown = self._uncommon(strings, context)
+            if self._justified and strings is not row and (spaces := len(strings) - 1):
+                spare = int(self._width - (used - space) * self._step)
+                lines.append((self._left, word_spacing(spare, spaces, shown), ()))
             else:
-                lines.append((int(self._origin - used * self._shift), shown, ()))
-            start, before = end, ends[end - 1]
+                lines.append((int(self._origin - (used - space) * self._shift), shown, ()))
         return lines
 
-    def _line(self, words: list[str], context: TextContext) -> bytes:
-        strings: list[Any] = list(map(self._shown, words))
-        if None not in strings:
-            return self._show % b" ".join(strings)
+    def _uncommon(self, words: list[bytes | tuple[Glyph, ...]], context: TextContext) -> bytes:
         glyphs: list[Glyph] = []
         for word in words:
-            glyphs += self._alphabet.words[word][0]
-            glyphs.append(" ")
+            glyphs += (word, " ") if isinstance(word, bytes) else (*word, " ")
         return context.subsets.show(self.style.typeface.faces[0], self.style.size, glyphs[:-1])
 
     def _shaped(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:

@@ -49,6 +49,8 @@ class _Spellings(dict[Glyph, bytes]):
         self._numbers = numbers
 
     def __missing__(self, glyph: Glyph) -> bytes:
+        if isinstance(glyph, bytes):
+            return glyph
         self[glyph] = spelled_kerning(glyph) if isinstance(glyph, int) else bytes([self._numbers[glyph] & 255])
         return self[glyph]
 
@@ -58,11 +60,14 @@ class Subsets:
 
     def __init__(self, names: dict[Face, bytes]) -> None:
         self._names = names
+        self.uses = 0
+        """While it stays the same, what is set would serve any other document too."""
         self._numbers: dict[Face, _Numbers] = {}
         self._spellings: dict[Face, _Spellings] = {}
 
     def show(self, face: Face, size: int, glyphs: Sequence[Glyph]) -> bytes:
         """The operators that show ``glyphs`` from left to right."""
+        self.uses += 1
         if face not in self._numbers:
             self._numbers[face] = _Numbers(alphabet_of(face).codes)
             self._spellings[face] = _Spellings(alphabet_of(face).spellings, self._numbers[face])
