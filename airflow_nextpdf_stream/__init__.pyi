@@ -76,6 +76,7 @@ from .sensors.outbox import OutboxSensor as OutboxSensor
 from .shelves import Shelves as Shelves
 from .sources import RowMapping as RowMapping
 from .sources import SourceOptions as SourceOptions
+from .sources import read_share as read_share
 from .sources import read_source as read_source
 from .state.log.store import BucketStateStore as BucketStateStore
 from .state.log.store import FilesystemStateStore as FilesystemStateStore

@@ -24,7 +24,7 @@ from airflow_nextpdf_stream.render.engines.pool import (
     ProcessPoolRenderEngine,
 )
 from airflow_nextpdf_stream.run_settings import RunSettings
-from airflow_nextpdf_stream.sources import BucketReader, read_source
+from airflow_nextpdf_stream.sources import BucketReader, read_share, read_source
 from airflow_nextpdf_stream.sources.estimate import expected_records
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
 
@@ -61,9 +61,10 @@ def open_stream(
     if config.destination is None:
         raise SettingsError("a run needs a destination: a folder, s3://bucket/prefix or gs://bucket/prefix")
     _load_template(settings, engine)
+    buckets = partial(_bucket_reader, source_clients or clients, settings.source_args)
     with (
         committer_for(Destination.parse(config.destination).scheme, clients, settings.upload_args) as committer,
-        open_source(source, settings, source_clients or clients) as records,
+        closing(read_share(source, config, settings.reading, buckets)) as records,
     ):
         processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
         yield ReadyRun(partial(processor.process, records, config), processor.stop)

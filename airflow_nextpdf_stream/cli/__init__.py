@@ -52,3 +52,5 @@ def main() -> None:
     except (NextPdfStreamError, OSError) as error:
         complain(f"error: {error}")
         sys.exit(Exit.USAGE if isinstance(error, SettingsError) else Exit.STOPPED)
+    finally:
+        gc.freeze()  # Or the interpreter takes a fifth of a second to end, on collecting its modules.

@@ -26,10 +26,13 @@ from airflow_nextpdf_stream.core.targets import Destination
 LANES = 2**14
 """Outputs hash to lanes, and lanes are dealt to shards. State is kept by lane, so it outlives a shard count."""
 _WINDOW, _INTERVAL = 32, 100
+_new_digest = hashlib.blake2b(digest_size=4).copy
 
 
 def lane_of(uri: str) -> int:
-    return int.from_bytes(hashlib.blake2b(uri.encode(), digest_size=4).digest()) % LANES
+    digest = _new_digest()
+    digest.update(uri.encode())
+    return int.from_bytes(digest.digest()) % LANES
 
 
 class Shard(NamedTuple):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -27,13 +28,17 @@ from airflow_nextpdf_stream.core.manifest import (
     SourceRecord,
 )
 from airflow_nextpdf_stream.core.ports import RenderEngine
+from airflow_nextpdf_stream.core.sharing import PassedOver, Share
 from airflow_nextpdf_stream.core.targets import Destination, OutputObjectKey
+
+Record = RenderManifest | SourceRecord | PassedOver
 
 _WORK_DIGITS = 40
 """An ``overwrite`` job's derived key has this many digits of its work's digest, and the rest of its template's."""
 
 _WORK_OPTIONS = ("timezone", "standards", "attachments", "owner_password", "permissions")
 """These join a job's work only when they are set, so that the keys of jobs without them hold."""
+_options_of = attrgetter(*_WORK_OPTIONS)
 
 _canonical_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -87,7 +92,7 @@ class JobReader:
 
     def __init__(
         self,
-        records: Iterable[RenderManifest | SourceRecord],
+        records: Iterable[Record],
         config: StreamProcessorConfig,
         scheme: str,
         engine: RenderEngine,
@@ -102,20 +107,18 @@ class JobReader:
         self._destination = Destination.parse(config.destination) if config.destination else None
         self._template_fingerprint = getattr(engine, "template_fingerprint", lambda _: "")
         self._signed = {"signed": True} if getattr(engine, "signs", False) else {}
+        self._share = Share.of(config)
         self._chains: dict[int, bytes] = {}
 
     def __iter__(self) -> Iterator[Job]:
         """Ends early if the source breaks off, so that the jobs read so far are finished before the run stops."""
         try:
-            for offset, record in enumerate(self._records, 1):
-                if offset > (self._config.limit or offset):
-                    self.is_cut_short = True
+            for record in self._records:
+                offset = self.last_offset + (record.count if isinstance(record, PassedOver) else 1)
+                if (limit := self._config.limit) and offset > limit:
+                    self.last_offset, self.is_cut_short = limit, True
                     return
-                if not isinstance(record, (SourceRecord, RenderManifest)):
-                    raise SettingsError(f"job {offset} is a {type(record).__name__}; pass it through read_source")
-                job = self._job(
-                    offset, record if isinstance(record, SourceRecord) else SourceRecord(record, f"job {offset}")
-                )
+                job = self._take(offset, record)
                 self.last_offset = offset
                 if job:
                     yield job
@@ -129,6 +132,17 @@ class JobReader:
             raise SourceError(
                 f"the source broke off after job {self.last_offset}: {self._failure!r}"
             ) from self._failure
+
+    def _take(self, offset: int, record: Record) -> Job | None:
+        if isinstance(record, SourceRecord):
+            return self._job(offset, record)
+        if isinstance(record, RenderManifest):
+            return self._job(offset, SourceRecord(record, f"job {offset}"))
+        if not isinstance(record, PassedOver):
+            raise SettingsError(f"job {offset} is a {type(record).__name__}; pass it through read_source")
+        if record.share != self._share:
+            raise SettingsError("the source was read for another shard or destination; give read_source this config")
+        return None
 
     def _job(self, offset: int, record: SourceRecord) -> Job | None:
         content, where = record.content, record.where
@@ -216,8 +230,8 @@ class JobReader:
         config = self._config
         locale = manifest.locale or DEFAULT_LOCALE
         parts = [uri, manifest.template, manifest.html, manifest.data, locale, config.watermark, manifest.password]
-        if options := {name: value for name in _WORK_OPTIONS if (value := getattr(manifest, name))} | self._signed:
-            parts.append(options)
+        if any(options := _options_of(manifest)) or self._signed:
+            parts.append({name: it for name, it in zip(_WORK_OPTIONS, options, strict=True) if it} | self._signed)
         try:
             work = _canonical_json(parts)
         except (TypeError, ValueError, RecursionError) as error:
@@ -225,7 +239,8 @@ class JobReader:
         if len(work) > config.max_record_bytes + len(uri):
             raise RenderManifestError(f"the job is over {config.max_record_bytes} bytes; raise max_record_bytes")
         # Counting brackets, less those of rows that follow each other, spares most jobs the walk through their data.
-        shallow = work.count(b"{") + work.count(b"[") - work.count(b"},{") <= config.max_depth
+        brackets = len(work) - len(work.replace(b"{", b"").replace(b"[", b""))
+        shallow = brackets <= config.max_depth or brackets - work.count(b"},{") <= config.max_depth
         unsure = [manifest.metadata] if shallow else [manifest.metadata, manifest.data]
         if any(unsure) and _deeper_than(unsure, config.max_depth):
             raise RenderManifestError(f"the job is nested deeper than {config.max_depth} levels; raise max_depth")

@@ -1,5 +1,6 @@
 """What the processor needs of the world: an engine, a committer and a state store."""
 
+import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -35,7 +36,7 @@ class RenderRequest(msgspec.Struct, frozen=True):
         return self.manifest.locale or DEFAULT_LOCALE
 
 
-class RenderResult(msgspec.Struct, frozen=True):
+class RenderResult(msgspec.Struct, frozen=True, omit_defaults=True):
     """A PDF, or why there is none. Only ``RENDER-TIMEOUT`` is tried again."""
 
     offset: int
@@ -48,6 +49,12 @@ class RenderResult(msgspec.Struct, frozen=True):
     """The size of a PDF that is left out, since its batch is over ``max_batch_bytes``. It is asked for again, alone."""
     outage: str = ""
     """What keeps any job from being rendered just now, such as a time-stamp server that is down. It stops the run."""
+    hashed: tuple[bytes, str] | None = None
+    """Bytes and their SHA-256, which spares the run working it out if they are ``pdf`` itself."""
+
+    @property
+    def sha256(self) -> str:
+        return self.hashed[1] if self.hashed and self.hashed[0] is self.pdf else hashlib.sha256(self.pdf).hexdigest()
 
 
 class RenderEngine(Protocol):

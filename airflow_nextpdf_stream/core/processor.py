@@ -21,10 +21,9 @@ from airflow_nextpdf_stream.core.errors import (
 )
 from airflow_nextpdf_stream.core.events import JobTerminalEvent
 from airflow_nextpdf_stream.core.history import History
-from airflow_nextpdf_stream.core.jobs import JobReader
+from airflow_nextpdf_stream.core.jobs import JobReader, Record
 from airflow_nextpdf_stream.core.journal import Journal
 from airflow_nextpdf_stream.core.ledger import Writer
-from airflow_nextpdf_stream.core.manifest import RenderManifest, SourceRecord
 from airflow_nextpdf_stream.core.pacing import Pacing
 from airflow_nextpdf_stream.core.ports import (
     BrandingApplicator,
@@ -95,9 +94,7 @@ class DocumentJobStreamProcessor:
         processor._licensed_watermark = lambda: entitlement_evaluator.watermark_for(license, processor._clock.now())
         return processor
 
-    def process(
-        self, manifests: Iterable[RenderManifest | SourceRecord], config: StreamProcessorConfig
-    ) -> ProcessingSummary:
+    def process(self, manifests: Iterable[Record], config: StreamProcessorConfig) -> ProcessingSummary:
         """Take every job to its end, or raise ``StreamProcessorError`` with the finished ones saved."""
         engine, committer, state, clock = self._engine, self._committer, self._state, self._clock
         destination = Destination.parse(config.destination) if config.destination else None

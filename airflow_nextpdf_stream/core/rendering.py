@@ -1,6 +1,5 @@
 """Getting a window's PDFs from the engine: retries, and the check that each is whole and branded."""
 
-import hashlib
 from collections.abc import Sequence
 
 import msgspec
@@ -39,7 +38,7 @@ class Renders(msgspec.Struct, frozen=True):
                 if job.offset not in results:
                     raise StreamProcessorError(f"{job.where}: the engine's render_batch gave no result for this job")
                 result = self._checked(results[job.offset])
-                rendered[job.offset] = Rendered(job, result, hashlib.sha256(result.pdf).hexdigest(), attempt)
+                rendered[job.offset] = Rendered(job, result, result.sha256, attempt)
             waiting = [job for job in waiting if results[job.offset].error_code == ErrorCode.RENDER_TIMEOUT]
         return list(rendered.values())
 

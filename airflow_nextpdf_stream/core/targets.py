@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from typing import Self
 
 import msgspec
@@ -13,6 +14,7 @@ RESERVED_PREFIX = ".nextpdf-stream"
 """Starts the names of the product's own objects in a destination: the staging folder and the bucket probe."""
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:]")
+_PLAINLY_SAFE = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_.-]*+(?:/[a-zA-Z0-9][a-zA-Z0-9_.-]*+)*+").fullmatch
 DAMAGED_ID = re.compile(r"(?<![^\W_])\d(?:[.,]\d+)?[Ee]\+\d\d")
 """A long number as a spreadsheet saves it: ``1.23457E+11``."""
 DAMAGE = "is a number that has lost digits, as in 1.23457E+11; format its column as text, and export it again"
@@ -46,7 +48,7 @@ class OutputObjectKey(msgspec.Struct, frozen=True):
         return cls(scheme, container or "/", key)
 
 
-class Destination(msgspec.Struct, frozen=True):
+class Destination(msgspec.Struct, frozen=True, dict=True):
     """The place that all of a run's outputs lie under."""
 
     scheme: str
@@ -74,27 +76,35 @@ class Destination(msgspec.Struct, frozen=True):
         except (UnsafeOutputError, OutputRejectedError) as error:
             raise SettingsError(f"the destination {text!r} cannot be used: {error}") from None
 
-    @property
+    @cached_property
     def uri(self) -> str:
         """Ends in a slash, and starts the URI of every output."""
         return OutputObjectKey(self.scheme, self.container, self.prefix).uri
 
     def resolve(self, output: str) -> OutputObjectKey:
         """A job's ``output``, which is a key or a full URI, as an address under this destination."""
+        return OutputObjectKey(self.scheme, self.container, self.prefix + self.relative(output))
+
+    def relative(self, output: str) -> str:
+        """What follows ``uri`` in the output's own."""
+        if _PLAINLY_SAFE(output) and len(output) + 4 * len(self.prefix) <= MAX_KEY_BYTES:
+            return output
         if "://" in output:
             if not output.startswith(self.uri):
                 raise UnsafeOutputError(f"the output {output[:200]!r} lies outside the destination {self.uri}")
             output = output.removeprefix(self.uri)
         if "+" in output and DAMAGED_ID.search(output):
             raise OutputRejectedError(f"a part of the output {output[:200]!r} {DAMAGE}")
-        key = self.prefix + safe_key(output)
+        key = self.prefix + (relative := safe_key(output))
         if len(key.encode()) > MAX_KEY_BYTES:
             raise OutputRejectedError(f"the output {key[:60]!r}… is longer than {MAX_KEY_BYTES} bytes; shorten it")
-        return OutputObjectKey(self.scheme, self.container, key)
+        return relative
 
 
 def safe_key(key: str) -> str:
     """The key without ``.`` and empty segments, so that one file has one URI."""
+    if _PLAINLY_SAFE(key):
+        return key
     segments = key.split("/")
     if found := _FORBIDDEN.search(key):
         raise UnsafeOutputError(f"the output {key[:200]!r} contains {found[0]!r}; remove or replace it")

@@ -2,7 +2,7 @@
 
 from airflow_nextpdf_stream.sources.buckets import BucketReader
 from airflow_nextpdf_stream.sources.options import SourceOptions
-from airflow_nextpdf_stream.sources.reader import read_source
+from airflow_nextpdf_stream.sources.reader import read_share, read_source
 from airflow_nextpdf_stream.sources.rows import RowMapping
 
-__all__ = ["BucketReader", "RowMapping", "SourceOptions", "read_source"]
+__all__ = ["BucketReader", "RowMapping", "SourceOptions", "read_share", "read_source"]

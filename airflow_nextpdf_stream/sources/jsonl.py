@@ -6,6 +6,7 @@ from itertools import chain
 
 from airflow_nextpdf_stream.core.errors import SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
+from airflow_nextpdf_stream.core.sharing import PassedOver
 from airflow_nextpdf_stream.sources.records import Read, RecordBuffer, RecordParser, as_bytes
 from airflow_nextpdf_stream.sources.text import BOM, encoding_advice, is_undecoded, wrong_encoding
 
@@ -24,15 +25,21 @@ _Texts = Iterator[tuple[int, str | InvalidRecord]]
 
 def read_json(
     pieces: Iterator[str], name: str, parser: RecordParser, encoding: str, *, assumed: bool
-) -> Iterator[Read]:
+) -> Iterator[Read | PassedOver]:
     """``assumed``: neither the file's name nor a setting says that it is JSON."""
     blank_lines, head = _head(pieces)
     start = "".join(head)
     if assumed and start and not start.lstrip().startswith(("{", "[")):
         raise SourceError(f"{name} does not start like JSON; if it is CSV or Parquet, set 'format' to say so")
     split = _Values(name, parser.limit).split if _SPREAD_OUT.match(start) else _Lines(parser.limit).split
-    undecoded, encoding_shown = 0, False
+    undecoded, encoding_shown, passed, share = 0, False, 0, parser.share
     for line, text in split(chain(head, pieces), blank_lines + 1):
+        if share and isinstance(text, str) and parser.is_foreign(text):
+            passed, encoding_shown = passed + 1, encoding_shown or not text.isascii()
+            continue
+        if share and passed:
+            yield PassedOver(passed, share)
+            passed = 0
         where = f"{name} line {line}"
         if isinstance(text, InvalidRecord):
             yield Read(text, where)
@@ -46,6 +53,8 @@ def read_json(
                 raise wrong_encoding(where, encoding)
             content = InvalidRecord.of(as_bytes(text), encoding_advice(encoding))
         yield Read(content, where)
+    if share and passed:
+        yield PassedOver(passed, share)
 
 
 def _head(pieces: Iterator[str]) -> tuple[int, list[str]]:

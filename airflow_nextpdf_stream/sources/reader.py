@@ -12,8 +12,10 @@ from typing import IO, cast
 
 from msgspec.structs import replace
 
+from airflow_nextpdf_stream.core.config import StreamProcessorConfig
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, SourceRecord
+from airflow_nextpdf_stream.core.sharing import PassedOver, Share
 from airflow_nextpdf_stream.core.summary import one_line
 from airflow_nextpdf_stream.sources.buckets import BucketReader
 from airflow_nextpdf_stream.sources.clashes import without_clashes
@@ -62,13 +64,30 @@ def read_source(
             yield replace(record, content=replace(record.content, may_hold_password=True)) if is_invalid else record
 
 
+def read_share(
+    source: str | os.PathLike[str] | Iterable[object],
+    config: StreamProcessorConfig,
+    options: SourceOptions = _DEFAULTS,
+    buckets: Callable[[str], BucketReader] | None = None,
+) -> Generator[SourceRecord | PassedOver, None, None]:
+    """As ``read_source``, for the run with this config alone. It passes quickly over other shards' lines of JSON."""
+    if options.rows or not (share := Share.of(config)):
+        yield from read_source(source, options, buckets)
+        return
+    parser = RecordParser(options, share)
+    with closing(_reads(source, parser, options, buckets)) as reads:
+        for read in reads:
+            yield read if isinstance(read, PassedOver) else parser.record(read)
+
+
 def _records(
     source: str | os.PathLike[str] | Iterable[object],
     options: SourceOptions,
     buckets: Callable[[str], BucketReader] | None,
 ) -> Generator[SourceRecord, None, None]:
     parser = RecordParser(options)
-    with closing(_reads(source, parser, options, buckets)) as reads:
+    with closing(_reads(source, parser, options, buckets)) as found:
+        reads = cast(Iterator[Read], found)  # With no share, none is passed over.
         records = grouped(reads, parser) if parser.mapper and parser.mapper.group_by else map(parser.record, reads)
         yield from without_clashes(records) if parser.mapper else records
 
@@ -78,7 +97,7 @@ def _reads(
     parser: RecordParser,
     options: SourceOptions,
     buckets: Callable[[str], BucketReader] | None,
-) -> Generator[Read, None, None]:
+) -> Generator[Read | PassedOver, None, None]:
     if options.query:
         from airflow_nextpdf_stream.sources.sql import rows_at
 
@@ -92,7 +111,7 @@ def _reads(
         yield from _read_items(_guarded(source), "item", parser)
 
 
-def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[Read]:
+def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -> Iterator[Read | PassedOver]:
     suffix = _SUFFIX.search(file.name.lower())
     kind = options.format.lower() if options.format else _FORMATS.get(suffix[1] if suffix else "")
     if kind is None and file.name.lower().endswith((".numbers", ".xlsb")):

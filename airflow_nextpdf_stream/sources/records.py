@@ -9,6 +9,7 @@ import msgspec
 
 from airflow_nextpdf_stream.core.errors import RenderManifestError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, RowNotes, SourceRecord
+from airflow_nextpdf_stream.core.sharing import Share
 from airflow_nextpdf_stream.sources.json_rows import parse_row, to_json
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.rows import RowMapper
@@ -36,13 +37,29 @@ class Read(NamedTuple):
     from_spreadsheet: bool = False
 
 
+class _Address(msgspec.Struct):
+    output: str
+
+
+_decode_address = msgspec.json.Decoder(_Address).decode
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s{0,9}-?(NaN|Infinity)\s{0,9}[,\]}]")
 
 
 class RecordParser:
-    def __init__(self, options: SourceOptions) -> None:
+    def __init__(self, options: SourceOptions, share: Share | None = None) -> None:
         self.limit = options.max_record_bytes
         self.mapper = RowMapper(options.rows) if options.rows else None
+        self.share = share
+        # The shard that reports invalid records must see each whole. To any other, the output is enough.
+        self._glance = RenderManifest.from_json if share and share.has_the_invalid else _decode_address
+
+    def is_foreign(self, text: str) -> bool:
+        """Whether this record surely is another shard's."""
+        assert self.share
+        try:
+            return len(text) * 4 <= self.limit and self.share.lacks(self._glance(text).output)
+        except (RenderManifestError, ValueError, RecursionError):
+            return False
 
     def from_json(self, text: str | bytes) -> Content:
         # A character is at most four bytes, so most records need not be encoded to be measured.

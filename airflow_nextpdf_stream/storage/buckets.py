@@ -1,6 +1,7 @@
 """What the S3 and GCS clients have in common."""
 
 import re
+import resource
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -11,8 +12,8 @@ CONTENT_TYPE = "application/pdf"
 DIGEST_NAME = "nextpdf-sha256"
 """The user metadata that holds an object's SHA-256. An ETag cannot serve: under KMS it is no digest of the content."""
 
-POOL_SIZE = 64
-"""One connection for each of the committer's threads. Both SDKs default to 10."""
+POOL_SIZE = max(16, min(256, resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**32 // 4))
+"""One connection for each of the committer's threads, if this many files may be open. Both SDKs default to 10."""
 CONNECT_SECONDS = 10
 READ_SECONDS = 30
 

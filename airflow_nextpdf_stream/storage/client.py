@@ -31,11 +31,19 @@ class NewObject(NamedTuple):
 
 
 @runtime_checkable
-class FolderClient(Protocol):
-    """What a client on a filesystem adds. There, many creates together cost less than each alone."""
+class BatchClient(Protocol):
+    """A client for which many writes together cost less than each alone."""
 
-    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception]:
-        """``put_if_absent``, or ``put``, for each object in order, with what it would raise in place of its answer."""
+    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception | None]:
+        """``put_if_absent``, or ``put``, for each object, with what it would raise in place of its answer.
+
+        None stands for one that was not written, and is left to those calls.
+        """
+
+
+@runtime_checkable
+class FolderClient(BatchClient, Protocol):
+    """What a client on a filesystem adds. It writes a batch in order."""
 
     def flush(self, found: Sequence[tuple[str, str]]) -> None:
         """Make these containers' keys durable: their writer may have died just after giving them their names."""

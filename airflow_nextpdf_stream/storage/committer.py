@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from airflow_nextpdf_stream.core.clock import Clock, RetryPolicy, SystemClock
 from airflow_nextpdf_stream.core.errors import (
@@ -18,13 +18,13 @@ from airflow_nextpdf_stream.core.errors import (
 from airflow_nextpdf_stream.core.events import CommitReceipt
 from airflow_nextpdf_stream.core.ports import CommitRequest
 from airflow_nextpdf_stream.core.targets import RESERVED_PREFIX, Destination, OutputObjectKey, safe_key
-from airflow_nextpdf_stream.storage.client import FolderClient, NewObject, ObjectStorageClient
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
+from airflow_nextpdf_stream.storage.client import BatchClient, FolderClient, NewObject, ObjectStorageClient
 
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
 
 CREATE_ROUNDS = 5
-PARALLEL_CALLS = 64
 PROBE_NAME = f"{RESERVED_PREFIX}-probe"
 _PATIENCE = RetryPolicy(max_attempts=10, base_delay_ms=50, max_delay_ms=8000)
 """About 20 seconds in all, which rides out S3's 503s while it scales a prefix."""
@@ -42,11 +42,12 @@ class ObjectStorageCommitter:
         self.scheme = scheme
         self.durable = bool(getattr(client, "durable", False))
         self._client = client
+        self._batches = client if isinstance(client, BatchClient) else None
         self._folders = client if isinstance(client, FolderClient) else None
         # In a folder one key can shut out another (a.pdf and a.pdf/b.pdf), so there the windows keep their order.
         self.concurrency = 1 if self._folders else 3
         self._clock = clock or SystemClock()
-        self._threads = executor or ThreadPoolExecutor(PARALLEL_CALLS, "nextpdf-commit")
+        self._threads = executor or ThreadPoolExecutor(POOL_SIZE, "nextpdf-commit")
         self._prepared: set[Destination] = set()
         self._closed = False
 
@@ -148,20 +149,22 @@ class ObjectStorageCommitter:
 
     def _write(self, documents: list[CommitRequest], replace: bool) -> list[tuple[CommitRequest, bool | Exception]]:
         objects = [NewObject(d.target.container, d.target.key, d.data, d.sha256) for d in documents]
-        write = self._replace if replace else self._create
-        if self._folders is None:
-            answers = self._each(write, objects)
-        else:
-            answers = [
-                _caught(write, new) if isinstance(answer, TransientStorageError) else answer
-                for new, answer in zip(objects, self._folders.put_all(objects, replace), strict=True)
-            ]
+        answers: list[Any] = list(self._batches.put_all(objects, replace)) if self._batches else [None] * len(objects)
+
+        def alone(at: int) -> bool:
+            return self._replace(objects[at], tried=answers[at] is not None) if replace else self._create(objects[at])
+
+        left = [at for at, answer in enumerate(answers) if answer is None or isinstance(answer, TransientStorageError)]
+        for at, answer in zip(left, self._each(alone, left), strict=True):
+            answers[at] = answer
         return list(zip(documents, answers, strict=True))
 
     def _create(self, new: NewObject) -> bool:
         return self._patiently(lambda: self._client.put_if_absent(*new))
 
-    def _replace(self, new: NewObject) -> bool:
+    def _replace(self, new: NewObject, *, tried: bool) -> bool:
+        """A try that failed may have acted. Another would then add a version, and notify the bucket's listeners."""
+
         def put() -> bool:
             try:
                 self._client.put(*new)
@@ -170,7 +173,8 @@ class ObjectStorageCommitter:
                     raise
             return True
 
-        return self._patiently(put)
+        is_there = tried and self._patiently(lambda: self._client.sha_of(new.container, new.key)) == new.sha256
+        return is_there or self._patiently(put)
 
     def _sha_of(self, target: OutputObjectKey) -> str | None:
         self._check_scheme(target)

@@ -1,8 +1,8 @@
 """Amazon S3, and servers that speak its protocol."""
 
 import hashlib
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import (
@@ -12,9 +12,11 @@ from airflow_nextpdf_stream.core.errors import (
     TransientStorageError,
 )
 from airflow_nextpdf_stream.storage import buckets
+from airflow_nextpdf_stream.storage.client import NewObject
 from airflow_nextpdf_stream.storage.s3_shortcut import Shortcut, checksum, one_try, watch
+from airflow_nextpdf_stream.storage.uploads import NO_ANSWER
 
-_SHORTCUT_BYTES = 256 * 1024
+_SMALL = 256 * 1024
 """Above this, a server may hang up on a body that it has refused, so ``put_object`` asks before it sends."""
 
 _OWN_ARGS = {"Body", "Bucket", "Key", "ContentEncoding", "ContentLength", "ContentMD5", "ContentType"}
@@ -95,10 +97,33 @@ class S3ObjectStorageClient:
         watch(client)
 
     def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
-        return self._put(container, key, data, sha256, if_absent=True)
+        return self._put(NewObject(container, key, data, sha256), replace=False)
 
     def put(self, container: str, key: str, data: bytes, sha256: str) -> None:
-        self._put(container, key, data, sha256, if_absent=False)
+        self._put(NewObject(container, key, data, sha256), replace=True)
+
+    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception | None]:
+        """Only those that can take a shortcut."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        answers: dict[int, bool | Exception | None] = {}
+        for bucket in {new.container for new in objects}:
+            small = {at: new for at, new in enumerate(objects) if new.container == bucket and len(new.data) <= _SMALL}
+            if small and (shortcut := self._shortcuts.get((bucket, replace))):
+                # Credentials could not be renewed, so nothing was sent. ``put_object`` will explain that.
+                with suppress(BotoCoreError, ClientError):
+                    for at, status in zip(small, shortcut.put_all(list(small.values())), strict=True):
+                        answers[at] = self._answer(status, small[at], replace)
+        return list(map(answers.get, range(len(objects))))
+
+    def _answer(self, status: int, new: NewObject, replace: bool) -> bool | Exception | None:
+        if status == 200 or (status == 412 and not replace):
+            return status == 200
+        if status == NO_ANSWER or _is_transient(status):
+            return TransientStorageError(f"cannot write s3://{new.container}/{new.key}: {_busy(status or 'nothing')}")
+        # Any other answer wrote nothing. boto3 knows how to follow it, if it is a redirect, or to read it.
+        self._shortcuts.pop((new.container, replace), None)
+        return None
 
     def sha_of(self, container: str, key: str) -> str | None:
         from botocore.exceptions import BotoCoreError, ClientError
@@ -135,27 +160,13 @@ class S3ObjectStorageClient:
                 content.update(chunk)
         return content.hexdigest()
 
-    def _put(self, bucket: str, key: str, data: bytes, sha256: str, *, if_absent: bool) -> bool:
+    def _put(self, new: NewObject, *, replace: bool) -> bool:
         from botocore.exceptions import BotoCoreError, ClientError
 
-        try:
-            shortcut = self._shortcuts.get((bucket, if_absent)) if len(data) <= _SHORTCUT_BYTES else None
-            status = shortcut.put(key, data, sha256) if shortcut else None
-            if status == 200 or (status == 412 and if_absent):
-                return status == 200
-            if status is not None and _is_transient(status):
-                raise TransientStorageError(f"cannot write s3://{bucket}/{key}: {_busy(status)}")
-            # Any other answer wrote nothing. boto3 knows how to follow it, if it is a redirect, or to read it.
-            return self._put_object(bucket, key, data, sha256, if_absent=if_absent, learn=status is not None)
-        except (BotoCoreError, ClientError) as error:
-            raise _explained(error, f"cannot write s3://{bucket}/{key}") from None
-
-    def _put_object(self, bucket: str, key: str, data: bytes, sha256: str, *, if_absent: bool, learn: bool) -> bool:
-        from botocore.exceptions import ClientError
-
+        bucket, key, data, sha256 = new
         args = self._upload_args | {"Bucket": bucket, "Key": key, "Body": data, "ContentType": buckets.CONTENT_TYPE}
         args["Metadata"] = {**self._upload_args.get("Metadata", {}), buckets.DIGEST_NAME: sha256}
-        if if_absent:
+        if not replace:
             args["IfNoneMatch"] = "*"
         if self._sends_checksums:
             # Given ahead, it also spares the chunked encoding that some servers reject.
@@ -164,13 +175,14 @@ class S3ObjectStorageClient:
         with one_try() as exchange:
             try:
                 self._client.put_object(**args)
-            except ClientError as error:
-                if not (if_absent and _status(error) == 412):
-                    raise
+            except (BotoCoreError, ClientError) as error:
+                if replace or not isinstance(error, ClientError) or _status(error) != 412:
+                    raise _explained(error, f"cannot write s3://{bucket}/{key}") from None
                 wrote = False
         self._known_buckets.add(bucket)
-        if learn or (bucket, if_absent) not in self._shortcuts:
-            self._shortcuts[bucket, if_absent] = Shortcut.learn(self._client, exchange, key, data, sha256)
+        if (bucket, replace) not in self._shortcuts:
+            with suppress(BotoCoreError, ClientError):  # Renewing the credentials may fail, and the PUT stands.
+                self._shortcuts[bucket, replace] = Shortcut.learn(self._client, exchange, new)
         return wrote
 
 
@@ -201,7 +213,7 @@ def _is_transient(status: int) -> bool:
     return status in (408, 409, 429, 500, 502, 503, 504)
 
 
-def _busy(status: int) -> str:
+def _busy(status: int | str) -> str:
     return f"the server answered {status}; run again when it has recovered"
 
 

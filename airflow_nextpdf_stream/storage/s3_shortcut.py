@@ -1,25 +1,31 @@
 """A cheaper way to repeat a PUT that boto3 has already made once. The only module that reaches inside botocore.
 
 boto3 spends most of a small PUT on working out the same endpoint, headers and signing scope again. So one PUT is
-watched, and later ones copy it with another key and body. They are signed by botocore with the client's current
-credentials and sent through the client's own connections, so proxies, certificates and timeouts stay the client's.
+watched, and later ones copy it with another key and body. They are signed with the client's current credentials, and
+sent with its proxy, certificates and timeouts.
 
 There is a shortcut only if it reproduces the watched request, signature included, and nobody has hooked their own
 code into the client. Everything else stays with ``put_object``.
 """
 
 import base64
+import hashlib
+import hmac
+import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import SimpleNamespace
+from functools import reduce
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
 from airflow_nextpdf_stream.storage.buckets import DIGEST_NAME
+from airflow_nextpdf_stream.storage.client import NewObject
+from airflow_nextpdf_stream.storage.uploads import Route, Upload, Uploader
 
+_METHOD = "AWS4-HMAC-SHA256"
 _DIGEST_HEADER = f"x-amz-meta-{DIGEST_NAME}"
 _CHECKSUM_HEADER = "x-amz-checksum-sha256"
 _PAYLOAD_HEADER = "x-amz-content-sha256"
@@ -103,71 +109,90 @@ class Shortcut:
     """PUTs like a watched one: the same bucket, condition and upload arguments."""
 
     @classmethod
-    def learn(cls, client: Any, exchange: Exchange, key: str, data: bytes, sha256: str) -> Self | None:
+    def learn(cls, client: Any, exchange: Exchange, watched: NewObject) -> Self | None:
         from urllib3 import BaseHTTPResponse
 
         # A mock answers without a connection, and a shortcut would lead around it to the real S3.
         if not (exchange.signer and exchange.response and isinstance(exchange.response.raw, BaseHTTPResponse)):
             return None
         try:
-            if _has_foreign_handlers(client):
+            if _has_foreign_handlers(client) or not (route := _route(client, exchange.request.url)):
                 return None
-            shortcut = cls(client._endpoint.http_session, exchange, key)
-            seen = _headers_of(exchange.request)
-            copy = shortcut._request(key, data, sha256, seen["x-amz-date"])
+            shortcut, seen = cls(route, exchange, watched.key), _headers_of(exchange.request)
+            [copy] = shortcut._signed([watched], seen["x-amz-date"])
         except (AttributeError, KeyError, TypeError, UnicodeError):
             # The request is unusual, or this botocore is built otherwise. That may cost speed, but must not stop a run.
             return None
         return shortcut if (copy.url, copy.headers) == (exchange.request.url, seen) else None
 
-    def __init__(self, connections: Any, exchange: Exchange, key: str) -> None:
-        from botocore.auth import SIGNED_HEADERS_BLACKLIST, S3SigV4Auth
-        from botocore.awsrequest import AWSPreparedRequest
+    def __init__(self, route: Route, exchange: Exchange, key: str) -> None:
+        from botocore.auth import SIGNED_HEADERS_BLACKLIST
 
-        self._auth_class, self._request_class = S3SigV4Auth, AWSPreparedRequest
-        self._connections = connections
+        self._uploader = Uploader(route)
         self._signer = exchange.signer
-        self._scope = (
-            exchange.signing.get("signing_name", exchange.signer.signing_name),
-            exchange.signing.get("region", exchange.signer.region_name),
-        )
+        self._service = exchange.signing.get("signing_name", exchange.signer.signing_name)
+        self._region = exchange.signing.get("region", exchange.signer.region_name)
         self._base = exchange.request.url.removesuffix(quote(key))
         self._host, self._folder = urlsplit(self._base)[1:3]
         self._headers = _headers_of(exchange.request)
         self._headers.pop(_TOKEN_HEADER, None)
         self._unsigned = {*SIGNED_HEADERS_BLACKLIST, "authorization", "content-length"}
 
-    def put(self, key: str, data: bytes, sha256: str) -> int:
-        """The answer's HTTP status. Raises what ``put_object`` would if there is no answer."""
-        request = self._request(key, data, sha256, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()))
-        response = self._connections.send(request)
+    def put_all(self, objects: Sequence[NewObject]) -> list[int]:
+        """The HTTP status of each answer, or ``NO_ANSWER``."""
+        answers = self._uploader.put_all(self._signed(objects, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())))
         # S3 can fail a write after it has sent "200 OK".
-        return 500 if response.status_code == 200 and b"<Error>" in response.content else int(response.status_code)
+        return [500 if status == 200 and b"<Error>" in body else status for status, body in answers]
 
-    def _request(self, key: str, data: bytes, sha256: str, timestamp: str) -> Any:
+    def _signed(self, objects: Sequence[NewObject], timestamp: str) -> list[Upload]:
+        """Signature Version 4. botocore would hash each body again, and derive the key for each."""
         # Asking for a signer is what renews credentials that are about to expire.
-        credentials = self._signer.get_auth_instance(*self._scope, "s3v4").credentials
-        headers = self._headers | {_DIGEST_HEADER: sha256, "content-length": str(len(data)), "x-amz-date": timestamp}
-        if _CHECKSUM_HEADER in headers:
-            headers[_CHECKSUM_HEADER] = checksum(sha256)
-        if headers[_PAYLOAD_HEADER] != "UNSIGNED-PAYLOAD":
-            headers[_PAYLOAD_HEADER] = sha256
-        if credentials.token:
-            headers[_TOKEN_HEADER] = credentials.token
-        path = quote(key)
-        headers["authorization"] = self._authorization(credentials, self._folder + path, headers)
-        return self._request_class("PUT", self._base + path, headers, data, False)
+        credentials = self._signer.get_auth_instance(self._service, self._region, "s3v4").credentials
+        scope = f"{timestamp[:8]}/{self._region}/{self._service}/aws4_request"
+        key = reduce(_mac, scope.split("/"), f"AWS4{credentials.secret_key}".encode())
+        same = (
+            self._headers
+            | {"x-amz-date": timestamp}
+            | ({_TOKEN_HEADER: credentials.token} if credentials.token else {})
+        )
+        signed = {
+            name: " ".join(value.split())
+            for name, value in sorted((same | {"host": self._host}).items())
+            if name not in self._unsigned
+        }
+        names, uploads = ";".join(signed), []
+        for new in objects:
+            own, path = {_DIGEST_HEADER: new.sha256}, quote(new.key)
+            if _CHECKSUM_HEADER in same:
+                own[_CHECKSUM_HEADER] = checksum(new.sha256)
+            if same[_PAYLOAD_HEADER] != "UNSIGNED-PAYLOAD":
+                own[_PAYLOAD_HEADER] = new.sha256
+            signed |= own
+            lines = "\n".join(map(":".join, signed.items()))
+            canonical = f"PUT\n{self._folder}{path}\n\n{lines}\n\n{names}\n{signed[_PAYLOAD_HEADER]}"
+            signature = _mac(key, f"{_METHOD}\n{timestamp}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}")
+            own["content-length"] = str(len(new.data))
+            own["authorization"] = (
+                f"{_METHOD} Credential={credentials.access_key}/{scope}, SignedHeaders={names},"
+                f" Signature={signature.hex()}"
+            )
+            uploads.append(Upload(self._base + path, same | own, new.data))
+        return uploads
 
-    def _authorization(self, credentials: Any, path: str, headers: dict[str, str]) -> str:
-        """Signature Version 4. botocore's ``add_auth`` would hash the body again, and copy the headers twice."""
-        signed = sorted(pair for pair in (headers | {"host": self._host}).items() if pair[0] not in self._unsigned)
-        names = ";".join([name for name, _ in signed])
-        lines = "".join([f"{name}:{' '.join(value.split())}\n" for name, value in signed])
-        canonical = f"PUT\n{path}\n\n{lines}\n{names}\n{headers[_PAYLOAD_HEADER]}"
-        auth = self._auth_class(credentials, *self._scope)
-        dated = SimpleNamespace(context={"timestamp": headers["x-amz-date"]})
-        signature = auth.signature(auth.string_to_sign(dated, canonical), dated)
-        return f"AWS4-HMAC-SHA256 Credential={auth.scope(dated)}, SignedHeaders={names}, Signature={signature}"
+
+def _mac(key: bytes, text: str) -> bytes:
+    return hmac.digest(key, text.encode(), "sha256")
+
+
+def _route(client: Any, url: str) -> Route | None:
+    """None if the client has certificates of its own, or a proxy that needs some."""
+    from botocore.httpsession import get_cert_path
+
+    config, session = client.meta.config, client._endpoint.http_session
+    proxy, authorities = session._proxy_config.proxy_url_for(url), get_cert_path(session._verify)
+    if config.client_cert or config.proxies_config or (proxy or "").startswith("https:"):
+        return None
+    return Route(proxy, os.fspath(authorities) if authorities else None, config.connect_timeout, config.read_timeout)
 
 
 def _headers_of(request: Any) -> dict[str, str]:

@@ -7,6 +7,7 @@ from airflow_nextpdf_stream.storage.local import LocalObjectStorageClient
 from airflow_nextpdf_stream.storage.memory import NullObjectStorageClient
 from airflow_nextpdf_stream.storage.s3 import S3ObjectStorageClient, client_config
 from airflow_nextpdf_stream.testing.storage import StorageClientConformance, document
+from tests.support.buckets import InBatches
 from tests.support.proxy import faulty_proxy
 from tests.support.servers import aws_client, google_client, new_s3_bucket
 
@@ -39,9 +40,9 @@ class TestS3(StorageClientConformance):
         with closing(aws_client("s3", endpoint, config=client_config())) as boto:
             yield boto
 
-    @pytest.fixture
-    def client(self, boto):
-        return S3ObjectStorageClient(boto)
+    @pytest.fixture(params=["alone", "in batches"])
+    def client(self, request, boto):
+        return S3ObjectStorageClient(boto) if request.param == "alone" else InBatches(S3ObjectStorageClient(boto))
 
     @pytest.fixture
     def container(self, boto):

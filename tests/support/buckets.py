@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 from airflow_nextpdf_stream import BucketStateStore, Shelves, StorageError
+from airflow_nextpdf_stream.storage.client import NewObject
 
 
 class MemoryShelf(dict):
@@ -28,3 +29,26 @@ class MemoryShelf(dict):
     def open_state(self, cache):
         with patch.object(Shelves, "_open", lambda *_: self):
             return BucketStateStore("s3://bucket/state", id, cache)
+
+
+class InBatches:
+    """A client whose single writes go the way of a run's: in a batch, and alone only if that leaves them."""
+
+    durable = True
+
+    def __init__(self, client):
+        self._client, self.sha_of = client, client.sha_of
+
+    def put_if_absent(self, *new):
+        answer = self._batch(new, replace=False)
+        return self._client.put_if_absent(*new) if answer is None else answer
+
+    def put(self, *new):
+        if self._batch(new, replace=True) is None:
+            self._client.put(*new)
+
+    def _batch(self, new, replace):
+        [answer] = self._client.put_all([NewObject(*new)], replace)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer

@@ -7,6 +7,7 @@ from airflow_nextpdf_stream.clouds import sdk_client
 from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
 from airflow_nextpdf_stream.core.targets import Destination, split_bucket
 from airflow_nextpdf_stream.google_auth import may_pass
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
 from tests.support.cloud_settings import SECRET_KEY
 
 
@@ -15,7 +16,7 @@ def test_amazon_clients_follow_the_usual_settings(monkeypatch, moto_endpoint, se
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_endpoint)
     with closing(sdk_client(service)) as client:
         assert getattr(client, call)()["ResponseMetadata"]["HTTPStatusCode"] == 200
-        assert client.meta.config.max_pool_connections == (64 if service == "s3" else 32)
+        assert client.meta.config.max_pool_connections == (POOL_SIZE if service == "s3" else 32)
 
 
 def test_a_queues_client_is_for_its_region_and_leaves_retries_to_the_relay():

@@ -21,7 +21,7 @@ class InProcessRenderEngine(RenderEngine):
         self.signs = finish.can_sign(settings)
 
     def render_batch(self, requests: Sequence[RenderRequest]) -> Iterator[RenderResult]:
-        return (PackedRequest.of(request).render_with(self._renderer) for request in requests)
+        return (PackedRequest.of(request).render_with(self._renderer).unpacked() for request in requests)
 
     def template_fingerprint(self, manifest: RenderManifest) -> str:
         return self._catalog.fingerprint(manifest.template, manifest.data, manifest.attachments)

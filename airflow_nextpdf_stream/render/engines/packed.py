@@ -1,14 +1,23 @@
-"""A request as it travels to a renderer."""
+"""A request as it travels to a renderer, and its result on the way back."""
 
+import hashlib
 from typing import Self
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from airflow_nextpdf_stream.core.errors import ErrorCode, JobError, SigningError
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.renderer import Renderer
+
+
+class PackedResult(msgspec.Struct, array_like=True):
+    result: RenderResult
+    sha256: str = ""
+
+    def unpacked(self) -> RenderResult:
+        return replace(self.result, hashed=(self.result.pdf, self.sha256)) if self.sha256 else self.result
 
 
 class PackedRequest(msgspec.Struct, array_like=True):
@@ -26,13 +35,13 @@ class PackedRequest(msgspec.Struct, array_like=True):
     def of(cls, request: RenderRequest) -> Self:
         return cls(request.offset, encode_json(request.manifest), *astuple(request)[2:])
 
-    def render_with(self, renderer: Renderer) -> RenderResult:
+    def render_with(self, renderer: Renderer) -> PackedResult:
         try:
             manifest = RenderManifest.from_json(self.manifest)
             pdf = renderer.render(RenderRequest(self.offset, manifest, *astuple(self)[2:]))
         except SigningError as error:
-            return RenderResult(self.offset, outage=str(error))
+            return PackedResult(RenderResult(self.offset, outage=str(error)))
         except JobError as error:
             message = str(error).encode(errors="replace").decode()
-            return RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message)
-        return RenderResult(self.offset, pdf, self.watermark)
+            return PackedResult(RenderResult(self.offset, error_code=ErrorCode(error.spec_code), error_message=message))
+        return PackedResult(RenderResult(self.offset, pdf, self.watermark), hashlib.sha256(pdf).hexdigest())

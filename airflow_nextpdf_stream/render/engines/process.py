@@ -11,7 +11,7 @@ from contextlib import suppress
 from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
 from airflow_nextpdf_stream.core.ports import RenderResult
 from airflow_nextpdf_stream.render.engines.channel import GATHER_SECONDS, Channel
-from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest, PackedResult
 from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
 
 _START_SECONDS = 120
@@ -64,8 +64,8 @@ class WorkerProcess:
         done = 0
         try:
             while done < len(requests):
-                results = self._channel.receive(list[RenderResult])
-                yield dict(enumerate(results, done))
+                results = self._channel.receive(list[PackedResult])
+                yield dict(enumerate(map(PackedResult.unpacked, results), done))
                 done += len(results)
         except (EOFError, OSError) as error:
             position = max(done, len(self._begun.read(len(requests)) or b"") - 1)

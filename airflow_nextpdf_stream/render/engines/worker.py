@@ -15,9 +15,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
-from airflow_nextpdf_stream.core.ports import RenderResult
 from airflow_nextpdf_stream.render.engines.channel import GATHER_BYTES, GATHER_SECONDS, Channel
-from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest, PackedResult
 from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
@@ -48,16 +47,16 @@ def serve(descriptor: int, tally: int, parent: int, memory_bytes: int) -> None:
                 channel.send(results)
 
 
-def _gathered(requests: list[PackedRequest], renderer: Renderer, tally: int) -> Iterator[list[RenderResult]]:
+def _gathered(requests: list[PackedRequest], renderer: Renderer, tally: int) -> Iterator[list[PackedResult]]:
     """A byte in ``tally`` for each job that is begun tells the pool, should this process die, which one it was on."""
     waiting = deque(requests)
     while waiting:
-        results: list[RenderResult] = []
+        results: list[PackedResult] = []
         room, due = GATHER_BYTES, time.monotonic() + GATHER_SECONDS
         while waiting and room > 0 and (not results or time.monotonic() < due):
             os.write(tally, b".")
             results.append(waiting.popleft().render_with(renderer))
-            room -= len(results[-1].pdf)
+            room -= len(results[-1].result.pdf)
         yield results
 
 

@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from io import BytesIO
 
-from pypdf import PageObject, PdfWriter
+from pypdf import PdfWriter
 from pypdf.generic import ArrayObject
 
 from airflow_nextpdf_stream.core.errors import BrandingError, RenderError
@@ -12,6 +12,8 @@ from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.contract import Document, FinishingStep
 from airflow_nextpdf_stream.render.finish.stamp import Stamp
 from airflow_nextpdf_stream.render.pdf import claims
+from airflow_nextpdf_stream.render.pdf.file import draw_over
+from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
 from airflow_nextpdf_stream.render.pdf.printed import brackets, entry, shown_area
 from airflow_nextpdf_stream.render.pdf.revision import Revision, entries_of, syntax_of
 from airflow_nextpdf_stream.render.settings import RenderSettings
@@ -24,7 +26,12 @@ def load(settings: RenderSettings) -> FinishingStep:
     applicator = WatermarkApplicator(settings)
 
     def step(document: Document, job: RenderRequest) -> None:
-        document.content = applicator.apply(document.pdf, job.watermark or "")
+        if isinstance(file := document.content, OpenFile) and file.own_pages:
+            stamp, first = applicator.stamp(job.watermark or ""), len(file.objects) + 1
+            file.objects += stamp.objects(first, outlined=False)
+            draw_over(file, b"/W", b"%d 0 R" % first, lambda *size: _mark(stamp, b"/W", (0, 0, *size), 0))
+        else:
+            document.content = applicator.apply(document.pdf, job.watermark or "")
 
     return step
 
@@ -42,9 +49,7 @@ class WatermarkApplicator:
             raise BrandingError(
                 "the template has signed its PDF, which a watermark would break; draw it before signing"
             )
-        stamp = self._stamp(watermark)
-        if isinstance(stamp, str):
-            raise BrandingError(stamp)
+        stamp = self.stamp(watermark)
         try:
             try:
                 return _stamped(pdf, stamp)
@@ -59,6 +64,11 @@ class WatermarkApplicator:
             raise
         except Exception as error:
             raise BrandingError(f"the PDF cannot be read to watermark it ({error}); check what made it") from error
+
+    def stamp(self, watermark: str) -> Stamp:
+        if isinstance(stamp := self._stamp(watermark), str):
+            raise BrandingError(stamp)
+        return stamp
 
     def _draw(self, watermark: str) -> Stamp | str:
         try:
@@ -88,8 +98,7 @@ def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
         contents = entry(page, "/Contents", ArrayObject())
         parts = contents if isinstance(contents, ArrayObject) else [page.raw_get("/Contents")]
         saves, restores = brackets(b"\n".join(part.get_object().get_data() for part in parts), page.pdf)
-        # As an artifact, it leaves a tagged document valid, and screen readers pass over it.
-        mark = b"/Artifact<</Type/Pagination/Subtype/Watermark>>BDC q %b cm %b Do Q EMC" % (_matrix(page, stamp), name)
+        mark = _mark(stamp, name, shown_area(page), int(entry(page, "/Rotate", 0)))
         before, after = map(revision.add_stream, (b"q\n" * saves, b"\n" + b"Q\n" * restores + mark))
         rest = entries_of(page, "/Resources", "/Contents")
         body = b"<<%b/Resources %b/Contents[%b %b%b]>>" % (rest, resources[id(own)], before, syntax_of(*parts), after)
@@ -98,12 +107,11 @@ def _stamped(pdf: bytes, stamp: Stamp) -> bytes:
     return revision.to_bytes()
 
 
-def _matrix(page: PageObject, stamp: Stamp) -> bytes:
+def _mark(stamp: Stamp, name: bytes, area: tuple[float, ...], turn: int) -> bytes:
     """Centres the stamp on the part of the page that is shown, rising along its diagonal as the reader sees it."""
-    left, bottom, right, top = shown_area(page)
+    left, bottom, right, top = area
     if right <= left or top <= bottom:
         raise BrandingError("a page shows no area to watermark; check its MediaBox and CropBox")
-    turn = int(entry(page, "/Rotate", 0))
     width, height = (top - bottom, right - left) if turn % 180 else (right - left, top - bottom)
     slope = min(math.atan2(height, width), _STEEPEST)
     cos, sin = math.cos(slope), math.sin(slope)
@@ -113,4 +121,6 @@ def _matrix(page: PageObject, stamp: Stamp) -> bytes:
     # /Rotate turns the page clockwise, so the stamp turns as far the other way.
     angle = slope + math.radians(turn)
     cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    return b"%.4f %.4f %.4f %.4f %.2f %.2f" % (cos, sin, -sin, cos, (left + right) / 2, (bottom + top) / 2)
+    matrix = b"%.4f %.4f %.4f %.4f %.2f %.2f" % (cos, sin, -sin, cos, (left + right) / 2, (bottom + top) / 2)
+    # As an artifact, it leaves a tagged document valid, and screen readers pass over it.
+    return b"/Artifact<</Type/Pagination/Subtype/Watermark>>BDC q %b cm %b Do Q EMC" % (matrix, name)

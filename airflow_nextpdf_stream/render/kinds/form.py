@@ -55,7 +55,8 @@ class _FormTemplate:
                 ) from None
 
     def _filled(self, data: dict[str, Any], job: RenderRequest) -> Document:
-        file, context = PdfFile(0, 0, job.standards), TextContext(job.locale, Subsets(self._font_names), False)
+        subsets = Subsets(self._font_names, self._typeface.faces[:1])
+        file, context = PdfFile(0, 0, job.standards), TextContext(job.locale, subsets, False)
         values = [_value(data, each.name) for each in self._fields]
         if all(isinstance(value, Absent) for value in values):
             raise RenderError("the data has none of the form's fields; `nextpdf-stream fields` lists them")
@@ -69,7 +70,7 @@ class _FormTemplate:
             parts = [("", file.draw_picture(page, 0, -size[1], *size)), *marks]
             contents.append(b"".join([_tagged(file, *part) for part in parts]))
             file.add_page(contents[-1], [], size)
-        fonts = context.subsets.resources(self._typeface.faces[:1], b"".join(contents))
+        fonts = subsets.resources(b"".join(contents))
         return Document(file.finish(fonts, title=self._title, author="", language=job.locale), is_vouched_for=True)
 
     def _marks(self, form_field: Field, value: Any, context: TextContext) -> Iterator[tuple[Widget, bytes]]:

@@ -20,6 +20,8 @@ _ACCEPTED = {
     "upca": (r"[0-9]{11,12}", "11 digits, or 12 with the check digit"),
     "itf": (r"(?:[0-9]{2})+", "an even number of digits"),
 }
+_STRETCH = 10
+"""A matrix is drawn this many modules at a time, since those come again and again."""
 _DARK = re.compile(b"\0+")
 
 
@@ -53,9 +55,16 @@ def symbol(kind: str, text: str, correction: str = "M") -> Symbol:
     rows = height if kind in _MATRICES else 1
     pixels = bytes(memoryview(image))  # type: ignore[arg-type]
     rectangles, top = [], 0
-    for row, same in groupby(pixels[start : start + columns] for start in range(0, rows * columns, columns)):
+    starts = range(0, columns, step := _STRETCH if rows > 1 else columns)
+    for row, same in groupby([pixels[start : start + columns] for start in range(0, rows * columns, columns)]):
         count = len(list(same))
-        rectangle = b"%%d %d %%d %d re\n" % (top, count)
-        rectangles += [rectangle % (dark.start(), len(dark[0])) for dark in _DARK.finditer(row)]
+        bars = b"".join([_bars(start, row[start : start + step]) for start in starts])
+        rectangles.append(bars.replace(b"Y", b"%d" % top).replace(b"H", b"%d" % count))
         top += count
     return Symbol(columns, rows, b"".join(rectangles) + b"f")
+
+
+@lru_cache(maxsize=8192)
+def _bars(start: int, pixels: bytes) -> bytes:
+    """With letters in place of their top and height. All are filled as one path, so no seam shows where two meet."""
+    return b"".join([b"%d Y %d H re\n" % (start + dark.start(), len(dark[0])) for dark in _DARK.finditer(pixels)])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import cycle, groupby
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from airflow_nextpdf_stream.render.data.printing import to_text
 from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance
 from airflow_nextpdf_stream.render.layout.graphics import Graphic
 from airflow_nextpdf_stream.render.layout.pieces import Piece
-from airflow_nextpdf_stream.render.text.frames import Frame
+from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
 from airflow_nextpdf_stream.render.text.styles import Style
 
 MOST_VALUES = 5000
@@ -45,14 +46,23 @@ class _Plot(NamedTuple):
 
 class _Lettering:
     def __init__(self, style: Style, draft: Draft) -> None:
-        self._frame, self._context = Frame(style, 0, _WIDE, False, b""), draft.context
+        self._frame, self._context = _frame_of(style), draft.context
+        self._lines: dict[str, list[PlacedLine]] = {}
 
     def width(self, text: str) -> int:
-        return max((_WIDE - line[0] for line in self._frame.lines(text, self._context)), default=0)
+        return max([0, *[_WIDE - line[0] for line in self._set(text)]])
 
     def at(self, text: str, left: int, top: int) -> bytes:
-        lines = [(left, *line[1:]) for line in self._frame.lines(text, self._context)]
+        lines = [(left, shown, links) for _, shown, links in self._set(text)]
         return b"q 1 0 0 1 0 %d cm %bQ\n" % (-top, self._frame.draw(lines))
+
+    def _set(self, text: str) -> list[PlacedLine]:
+        return self._lines.get(text) or self._lines.setdefault(text, self._frame.lines(text, self._context))
+
+
+@lru_cache(maxsize=64)
+def _frame_of(style: Style) -> Frame:
+    return Frame(style, 0, _WIDE, False, b"")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -192,7 +202,12 @@ def _ticks(values: list[Decimal]) -> list[Decimal]:
 
 
 def _printed(number: Decimal) -> str:
-    return format_decimal(number, locale=cldr(conventions().locale), decimal_quantization=False)
+    return _in_locale(str(number), conventions().locale)
+
+
+@lru_cache(maxsize=1024)
+def _in_locale(number: str, locale: str) -> str:
+    return format_decimal(Decimal(number), locale=cldr(locale), decimal_quantization=False)
 
 
 def _described(series: list[Series], labels: list[str], names: list[str]) -> str:

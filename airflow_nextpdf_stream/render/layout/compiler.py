@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from jinja2 import nodes
+from msgspec import structs
 
 from airflow_nextpdf_stream.render.layout import blocks
 from airflow_nextpdf_stream.render.layout.blocks import Block, Sides, Stroke
@@ -125,7 +126,7 @@ class Compiler:
             values += [
                 self._text_if(self._program.condition(run), source, scope, among_others=True) for source in sources
             ]
-        style = replace(style, leading=max(each.leading for each in styles))
+        style = structs.replace(style, leading=max(each.leading for each in styles))
         return blocks.Text(style=style, runs=styles, **common), values
 
     def _text_if(self, condition: nodes.Expr, source: Snippet | None, scope: Scope, **how: bool) -> nodes.Expr:

@@ -133,7 +133,7 @@ class _Layout:
 
             page, context = (
                 self._page(paper.strip()),
-                TextContext(tag, Subsets(self._font_names), direction.lower() == "rtl"),
+                TextContext(tag, Subsets(self._font_names, self._primary_faces), direction.lower() == "rtl"),
             )
             file = PdfFile(page.width, page.height, standards)
             room = page.height - page.margin.top - page.margin.bottom
@@ -142,7 +142,7 @@ class _Layout:
             for character in context.subsets.private_characters() if standards.archival == "3a" else ():
                 problem = f"PDF/A-3a 6.2.11.7: the private character U+{ord(character):04X} cannot be read out"
                 raise BadValueError(problem, character, "replace it, or use a-3b", part=True)
-            fonts = context.subsets.resources(self._primary_faces, b"".join(contents))
+            fonts = context.subsets.resources(b"".join(contents))
             return Document(file.finish(fonts, title=title, author=author, language=tag), is_vouched_for=True)
 
     def _labels_for(self, tag: str, own: Any) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from msgspec import structs
+
 from airflow_nextpdf_stream.render.layout.blocks import Block, Space, Text
 from airflow_nextpdf_stream.render.layout.grammar import Computed
 
@@ -41,6 +43,8 @@ class Blocks(dict[Any, Block]):
         if is_nothing:
             return Space(line=block.line, height=0, width=changes.get("width", block.width))
         if isinstance(block, Text) and (colour := changes.pop("color", None)):
-            runs = [replace(run, colour=colour) if run.colour == block.style.colour else run for run in block.runs]
-            changes |= {"style": replace(block.style, colour=colour), "runs": runs}
+            runs = [
+                structs.replace(run, colour=colour) if run.colour == block.style.colour else run for run in block.runs
+            ]
+            changes |= {"style": structs.replace(block.style, colour=colour), "runs": runs}
         return replace(block, **changes)

@@ -1,9 +1,10 @@
 """The pages that we draw ourselves, and what they use."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.standards import Standards
-from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflated_stream, text_string
+from airflow_nextpdf_stream.render.pdf.objects import Picture, Resource, deflated_stream, raw_stream, text_string
 from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
 from airflow_nextpdf_stream.render.pdf.tags import Tags
 
@@ -27,7 +28,7 @@ class PdfFile:
         self.tags = Tags() if standards.tagged else None
         self._standards = standards
         self._file = OpenFile([b"<</Type/Catalog/Pages 2 0 R>>", b"", b""])
-        self._pages: list[bytes] = []
+        self._pages = self._file.own_pages
         self._pictures: dict[int, tuple[bytes, Resource]] = {}
 
     def draw_picture(self, picture: Picture, left: int, bottom: int, width: int, height: int, dpi: int = DPI) -> bytes:
@@ -56,7 +57,7 @@ class PdfFile:
             b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 %.2f %.2f]/Resources 3 0 R/Contents %d 0 R%b>>"
             % (width / 100, height / 100, number + 1, extra)
         )
-        self._pages.append(b"%d 0 R" % number)
+        self._pages[number] = width, height
 
     def finish(self, fonts: dict[bytes, Resource], *, title: str, author: str, language: str) -> OpenFile:
         file = self._file
@@ -64,7 +65,8 @@ class PdfFile:
             b"".join([b"%b %b" % (name, file.add_resource(made)) for name, made in named])
             for named in (fonts.items(), self._pictures.values())
         ]
-        file.objects[1] = b"<</Type/Pages/Count %d/Kids[%b]>>" % (len(self._pages), b" ".join(self._pages))
+        kids = b" ".join(map(b"%d 0 R".__mod__, self._pages))
+        file.objects[1] = b"<</Type/Pages/Count %d/Kids[%b]>>" % (len(self._pages), kids)
         file.objects[2] = b"<</Font<<%b>>/XObject<<%b>>>>" % tuple(resources)
         file.title, file.author, file.catalogue[b"/Lang"] = title, author, b"<%b>" % language.encode().hex().encode()
         if title:
@@ -83,3 +85,17 @@ class PdfFile:
         return self._file.add(
             b"<</Type/Annot/Subtype/Link/Rect[%.2f %.2f %.2f %.2f]/Border[0 0 0]/F 4%b>>" % (*box, entries)
         )
+
+
+def draw_over(file: OpenFile, name: bytes, form: bytes, operators: Callable[[float, float], bytes]) -> None:
+    """Add to each page that ``PdfFile`` has made the ``operators`` for its size in points. They may use this form."""
+    file.objects[2] = file.objects[2].replace(b"/XObject<<", b"/XObject<<%b %b" % (name, form))
+    before = file.add(raw_stream(b"", b"q\n").written())
+    after = {
+        (width, height): file.add(raw_stream(b"", b"\nQ\n" + operators(width / 100, height / 100)).written())
+        for width, height in dict.fromkeys(file.own_pages.values())
+    }
+    for number, size in file.own_pages.items():
+        own = b"%d 0 R" % (number + 1)
+        contents = b"/Contents[%b %b %b]" % (before, own, after[size])
+        file.objects[number - 1] = file.objects[number - 1].replace(b"/Contents " + own, contents)

@@ -25,6 +25,8 @@ class OpenFile:
         self.files: dict[str, bytes] = {}
         self.form: dict[bytes, bytes] = {}
         self.fields: list[bytes] = []
+        self.own_pages: dict[int, tuple[int, int]] = {}
+        """If we have drawn the pages: the size of each in hundredths of a point, by its object's number."""
         self.first_page = 0
         self.annotations: list[bytes] = []
         """Those of the first page."""

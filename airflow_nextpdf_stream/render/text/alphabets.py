@@ -63,12 +63,12 @@ class _Steps(dict[int, int]):
 class Memory(dict[str, _Made], Generic[_Made]):
     """A bounded cache, whose hits run no Python."""
 
-    def __init__(self, make: Callable[[str], _Made]) -> None:
-        self._make = make
+    def __init__(self, make: Callable[[str], _Made], most: int = _MOST_REMEMBERED) -> None:
+        self._make, self._most = make, most
 
     def __missing__(self, text: str) -> _Made:
         made = self._make(text)
-        if len(self) >= _MOST_REMEMBERED:
+        if len(self) >= self._most:
             self.clear()
         if len(text) <= _LONGEST_REMEMBERED and not _SELDOM_AGAIN(text):
             self[text] = made
@@ -87,13 +87,13 @@ class Alphabet:
         characters = [character for character in _COMMON if character == " " or self.measure(character)]
         self._ligatures = self._find_ligatures() if "f" in characters else {}
         self._letters = re.compile("|".join([*self._ligatures, "."]), re.DOTALL).findall
-        self.codes: dict[Glyph, int] = dict(zip([*characters, *self._ligatures.values()], CODES, strict=False))
-        self.glyphs = list(self.codes)
+        codes: dict[Glyph, int] = dict(zip([*characters, *self._ligatures.values()], CODES, strict=False))
+        self.glyphs = list(codes)
         self.families = [
-            bytes(self.codes[glyph] for glyph in family if glyph in self.codes)
+            bytes(codes[glyph] for glyph in family if glyph in codes)
             for family in ([*ascii_lowercase, *self._ligatures.values()], ascii_uppercase, digits + ",.-")
         ]
-        self.spellings = {glyph: bytes([code]) for glyph, code in self.codes.items()}
+        self.spellings = {glyph: bytes([code]) for glyph, code in codes.items()}
         table, widths = ["\0", *_NOT_ENCODED * 255], bytearray(256)
         for code, character in zip(CODES, characters, strict=False):
             table[code], widths[code] = character, min(face.steps(character), 255)

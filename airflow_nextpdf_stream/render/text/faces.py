@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import uharfbuzz as hb
+from msgspec import Struct
 
 from airflow_nextpdf_stream.render.fonts.fallbacks import INVISIBLE, Font, MissingGlyphError
 from airflow_nextpdf_stream.render.pdf import cff
@@ -17,7 +18,7 @@ STEP = 5
 """Plain characters advance by a multiple of this, so that a width fits a byte and a line is measured by one ``sum``."""
 
 
-class Cluster(NamedTuple):
+class Cluster(Struct, frozen=True, cache_hash=True):
     """The glyphs that together draw some text. They are embedded as one, so every reader extracts that very text."""
 
     text: str

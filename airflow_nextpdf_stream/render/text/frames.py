@@ -6,8 +6,9 @@ need wrapping, or the full treatment of ``paragraphs``.
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.direction import Joined
@@ -26,6 +27,8 @@ _BREAKS = re.compile("\r\n|[\n\v\f\r\x85\u2028\u2029]")
 _SPACING = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # One number with a sign or a currency. Broken over two lines it would read as two.
 _AMOUNT = re.compile(r"[^\d \n]{0,8} ?\d[\d.,'’\u00a0\u202f]{0,50} ?[^\d \n]{0,8}").fullmatch
+_ONE_NUMBER = re.compile(r"([^\d\s]{0,8}\xa0?)([0-9]+(?:[.,][0-9]+)*)((?:\xa0?[^\d\s]{1,8})?)").fullmatch
+_SAMPLE = "9876543210"
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 256, 200
 """Of a frame's latest texts. Labels, senders and products come again and again."""
 _SMALLEST_AMOUNT = 400
@@ -71,14 +74,35 @@ class Frame:
 
     def column(self, texts: Sequence[str], context: TextContext) -> tuple[Sequence[bytes], Sequence[int]]:
         """The operators of each text, and their heights unless none is more than a line."""
-        if figures := self._alphabet.figures(texts):
-            widths, origin, shift, single = self._alphabet.widths, self._origin, self._shift, self._single
-            steps = [sum(codes.translate(widths)) for codes in figures]
-            if max(steps) <= self._limit:
-                pairs = zip(figures, steps, strict=True)
-                return [codes and single % (origin - own * shift, codes) for codes, own in pairs], ()
-        operators, heights = zip(*[self.drawn(text, context) for text in texts], strict=True)
-        return operators, heights
+        if operators := self._figures(texts, self._single, self._origin, self._limit) or self._amounts(texts, context):
+            return operators, ()
+        drawn, heights = zip(*[self.drawn(text, context) for text in texts], strict=True)
+        return drawn, heights
+
+    def _figures(self, texts: Sequence[str], form: bytes, origin: float, limit: float) -> list[bytes] | None:
+        if not (figures := self._alphabet.figures(texts)):
+            return None
+        widths, shift = self._alphabet.widths, self._shift
+        steps = [sum(codes.translate(widths)) for codes in figures]
+        if max(steps) > limit:
+            return None
+        return [codes and form % (origin - own * shift, codes) for codes, own in zip(figures, steps, strict=True)]
+
+    def _amounts(self, texts: Sequence[str], context: TextContext) -> list[bytes] | None:
+        """Numbers that all have the same around them, such as a currency in Arabic. That is set only once."""
+        if not (first := _ONE_NUMBER(texts[0])) or Joined in map(type, texts):
+            return None
+        numbers = [it[2] for it in map(_ONE_NUMBER, texts) if it and it[1] == first[1] and it[3] == first[3]]
+        if len(numbers) < len(texts) or not (sample := self._alphabet.figures([_SAMPLE])):
+            return None
+        [(width, shown, _), *_], _ = self._set([TextRun(first[1] + _SAMPLE + first[3], self.style)], 1 << 30, context)
+        if shown.count(sample[0]) != 1:  # It is kerned, or in another font.
+            return None
+        around = width / self._step - sum(sample[0].translate(self._alphabet.widths))
+        form = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, shown.replace(b"%", b"%%")))
+        return self._figures(
+            numbers, form.replace(sample[0], b"%b"), self._origin - around * self._shift, self._limit - around
+        )
 
     def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
         lines = None if "\n" in text else self._plain(text, context)
@@ -99,7 +123,7 @@ class Frame:
             for index, text in enumerate(_split(run.text.noted if type(run.text) is Joined else run.text)):
                 if index:
                     paragraphs.append([])
-                paragraphs[-1].append(run._replace(text=text))
+                paragraphs[-1].append(replace(run, text=text))
         while paragraphs and not any(run.text.strip() for run in paragraphs[-1]):
             paragraphs.pop()
         return [line for paragraph in paragraphs for line in self._shaped(paragraph, context)]

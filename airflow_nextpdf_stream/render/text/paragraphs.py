@@ -2,48 +2,36 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import groupby, pairwise
+from operator import attrgetter
 
-from icu4py.breakers import LineBreaker
+from msgspec.structs import replace
 
 from airflow_nextpdf_stream.render.data.direction import FIELD_END, FIELD_START, isolated
 from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.text.bidi import embedding_levels, visual_order
 from airflow_nextpdf_stream.render.text.faces import EM, Glyph
-from airflow_nextpdf_stream.render.text.shaping import Shaped, shape
 from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, TextRun, word_spacing
+from airflow_nextpdf_stream.render.text.words import LONGEST_CACHED, Part, Voice, Word, voice_of, with_zeros, words_of
 
-_BROKEN_AT_ONCE = 2048
+_LOOK = attrgetter("face", "voice")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HINTS = (("ko", re.compile("[\uac00-\ud7a3]")), ("ja", re.compile("[\u3041-\u30ff]")))
-_CONTROLS = dict.fromkeys(map(ord, f"{FIELD_START}{FIELD_END}\u202c\u202d\u2066\u2067\u2068\u2069\u200e\u200f"))
+_CONTROLS = f"{FIELD_START}{FIELD_END}\u202c\u202d\u2066\u2067\u2068\u2069\u200e\u200f"
+_CONTROL = re.compile(f"[{_CONTROLS}]")
 _FIELDS = re.compile(f"{FIELD_START}[^{FIELD_END}]*")
 _MAY_TURN = re.compile(
     "[\u0590-\u08ff\u200f\u202b\u202e\u2067\ufb1d-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
 ).search
 _HAN = re.compile("[\u3400-\u9fff]")
+_ONLY_RIGHT_TO_LEFT = re.compile(
+    "[\u05d0-\u05ea\u0620-\u064a][\u05d0-\u05ea\u0620-\u065f\u066e-\u06d3\u060c .,]*"
+).fullmatch
+"""The commonest letters of Hebrew and Arabic, with nothing among them that could run the other way."""
 
-
-class _Part(NamedTuple):
-    """As much of a word as has one style, direction and face."""
-
-    shaped: Shaped
-    run: TextRun
-    level: int
-
-    @property
-    def width(self) -> int:
-        """In thousandths of the layout's unit, which keeps sums exact."""
-        return self.shaped.width * self.run.style.size
-
-    def cut(self, start: int, end: int) -> "_Part":
-        face, glyphs, advances, _ = self.shaped
-        return _Part(Shaped(face, glyphs[start:end], advances[start:end], sum(advances[start:end])), *self[1:])
-
-
-_Word = tuple[list[_Part], list[_Part]]
-"""What lies between one chance to break the line and the next, and the hyphen that shows if the line ends there."""
+_Levels = list[tuple[int, int]]
+"""Where each ends, and the level. Characters that only steer the direction are not counted."""
 
 
 def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
@@ -51,42 +39,54 @@ def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: Te
     if style.hyphenate:
         from airflow_nextpdf_stream.render.text.hyphenation import hyphenated
 
-        runs = [run._replace(text=hyphenated(run.text, context.language)) for run in runs]
-    base, levels = _levels("".join([run.text for run in runs]), context)
-    if levels:
-        runs = [run._replace(text=run.text.translate(_CONTROLS)) for run in runs]
-    text = "".join([run.text for run in runs])
+        runs = [replace(run, text=hyphenated(run.text, context.language)) for run in runs]
+    texts = [run.text for run in runs]
+    base, levels = _levels(text := "".join(texts), context.right_to_left)
+    if levels and _CONTROL.search(text):
+        text = "".join(texts := [_CONTROL.sub("", each) for each in texts])
     if surrogate := _SURROGATE.search(text):
         raise MissingGlyphError(surrogate[0])
-    rows = list(_broken(_words(text, runs, levels, _language(text, context.language)), width * EM))
-    justify = style.align == "justify"
+    stretches = _stretches(runs, texts, levels or [(len(text), 0)], _language(text, context.language))
+    rows = _broken(words_of(text, stretches), width * EM)
     lines = []
     for row in rows:
         parts = _trimmed(row)
-        if levels:
-            parts = [parts[index] for index in visual_order([part.level for part in parts])]
-        natural, operators, links = _line(parts, context, style.colour)
-        stretched = justify and row is not rows[-1] and not links
-        spaces = sum(part.shaped.glyphs.count(" ") for part in parts) if stretched else 0
-        lines.append(
-            (width, word_spacing(width - natural, spaces, operators), ()) if spaces else (natural, operators, links)
-        )
+        if len(levels) > 1:
+            parts = [parts[index] for index in visual_order([part.voice.level for part in parts])]
+        elif levels and levels[0][1] & 1:
+            parts.reverse()
+        natural, operators, links = line = _line(parts, context, style.colour)
+        stretched = style.align == "justify" and row is not rows[-1] and not links
+        if stretched and (spaces := sum(part.glyphs.count(" ") for part in parts)):
+            line = width, word_spacing(width - natural, spaces, operators), ()
+        lines.append(line)
     return lines, bool(base)
 
 
-def _levels(noted: str, context: TextContext) -> tuple[int, list[int] | None]:
-    """The level of the paragraph, and of each character but those that only steer the direction."""
+def _levels(noted: str, in_right_to_left: bool) -> tuple[int, _Levels]:
+    """The level of the paragraph, and those within it, unless all is left to right."""
+    if _ONLY_RIGHT_TO_LEFT(noted):
+        return 1, [(len(noted), 1)]
     if not _MAY_TURN(noted):
-        return 0, None
+        return 0, []
+    resolve = _resolved if len(noted) <= LONGEST_CACHED else _resolved.__wrapped__
+    return resolve(with_zeros(noted), in_right_to_left)
+
+
+@lru_cache(maxsize=1024)
+def _resolved(noted: str, in_right_to_left: bool) -> tuple[int, _Levels]:
     text = isolated(noted)
     # A paragraph that has all its words in its fields, as a name or an address has, follows them.
     only_fields = FIELD_START in noted and not any(map(str.isalpha, _FIELDS.sub("", noted)))
     base, levels = embedding_levels(text, int(only_fields)) or (0, [0] * len(text))
     # One with fields in both directions, as an imprint may be, follows its document.
-    if context.right_to_left and not base and FIELD_START in noted:
+    if in_right_to_left and not base and FIELD_START in noted:
         base, levels = embedding_levels(f"\u200f{text}") or (0, [])
         text = f"\u200f{text}"
-    return base, [level for level, character in zip(levels, text, strict=True) if ord(character) not in _CONTROLS]
+    kept = [level for level, character in zip(levels, text, strict=True) if character not in _CONTROLS]
+    return base, [(at, level) for at, (level, after) in enumerate(pairwise([*kept, -1]), 1) if level != after] or [
+        (0, 0)
+    ]
 
 
 def _language(text: str, language: str) -> str:
@@ -96,95 +96,61 @@ def _language(text: str, language: str) -> str:
     return next((tag for tag, letters in _HINTS if letters.search(text)), "zh-Hans")
 
 
-def _words(text: str, runs: Sequence[TextRun], levels: list[int] | None, language: str) -> Iterator[_Word]:
-    stretches = _stretches(runs, levels)
-    position = end = level = 0
-    for word in _segments(text):
-        parts = []
-        stop = position + len(word)
-        while position < stop:
-            while position >= end:
-                end, run, level = next(stretches)
-            piece = text[position : min(stop, end)]
-            for shaped in shape(run.style.typeface, piece, bool(level & 1), language):
-                parts.append(_Part(shaped, run, level))
-            position += len(piece)
-        if parts:
-            hyphen = shape(run.style.typeface, "-", bool(level & 1), language) if word[-1] == "\xad" else ()
-            yield parts, [_Part(shaped, run, level) for shaped in hyphen]
-
-
-def _segments(text: str) -> Iterator[str]:
-    """By Unicode's rules and ICU's dictionaries, except that Korean words and names stay whole.
-
-    ICU gets a stretch at a time, since its time can grow with the square of a text that has no spaces.
-    """
-    start = 0
-    while start < len(text):
-        words: list[str] = []
-        for word in LineBreaker(text[start : start + _BROKEN_AT_ONCE], "en"):
-            if words and "가" <= word[0] <= "힣" and "가" <= words[-1][-1] <= "힣":
-                words[-1] += word
-            else:
-                words.append(word)
-        if len(words) > 1 and start + _BROKEN_AT_ONCE < len(text):
-            words.pop()  # It may go on in the next stretch.
-        start += sum(map(len, words))
-        yield from words
-
-
-def _stretches(runs: Sequence[TextRun], levels: list[int] | None) -> Iterator[tuple[int, TextRun, int]]:
+def _stretches(runs: Sequence[TextRun], texts: list[str], levels: _Levels, language: str) -> list[tuple[int, Voice]]:
     """Where each stretch of one style and level ends."""
-    end = 0
-    for run in runs:
-        own = groupby(levels[end : end + len(run.text)]) if levels else [(0, run.text)]
-        for level, characters in own:
-            end += sum(1 for _ in characters) if levels else len(run.text)
-            yield end, run, level
+    stretches, position, run_end, index = [], 0, 0, 0
+    for run, text in zip(runs, texts, strict=True):
+        run_end += len(text)
+        while position < run_end:
+            level_end, level = levels[index]
+            position = min(level_end, run_end)
+            index += position == level_end
+            stretches.append((position, voice_of(run.style, run.link, level, language)))
+    return stretches
 
 
-def _broken(words: Iterator[_Word], limit: int) -> Iterator[list[_Part]]:
-    row: list[_Part] = []
-    ending: list[_Part] = []
+def _broken(words: Iterator[Word], limit: int) -> list[list[Part]]:
+    rows: list[list[Part]] = []
+    row: list[Part] = []
+    ending: list[Part] = []
     used = 0
-    for word, hyphen in words:
-        width = word[0].width if len(word) == 1 else sum([part.width for part in word])
+    for word in words:
+        parts, width, hyphen = word.parts, word.width, word.hyphen
         full_at = limit - hyphen[0].width if hyphen else limit
-        if used + width > full_at and used + (inked := sum([it.width for it in _trimmed(word)])) > full_at and inked:
+        if used + width > full_at and used + (inked := sum([it.width for it in _trimmed(parts)])) > full_at and inked:
             if row:
-                yield row + ending
+                rows.append(row + ending)
             row, used = [], 0
             if inked > full_at:
-                *full, word = _chopped(word, full_at)
-                yield from full
-                width = sum(part.width for part in word)
-        row += word
+                *full, parts = _chopped(parts, full_at)
+                rows += full
+                width = sum(part.width for part in parts)
+        row += parts
         used, ending = used + width, hyphen
-    yield row
+    return [*rows, row]
 
 
-def _chopped(word: list[_Part], limit: int) -> list[list[_Part]]:
+def _chopped(word: list[Part], limit: int) -> list[list[Part]]:
     """A word wider than the line, cut between clusters."""
-    rows: list[list[_Part]] = [[]]
+    rows: list[list[Part]] = [[]]
     used = 0
     for part in word:
         start = 0
-        for index, advance in enumerate(part.shaped.advances):
-            advance *= part.run.style.size
-            glyph = part.shaped.glyphs[index]
-            if used and advance and used + advance > limit and glyph != " " and not isinstance(glyph, int):
+        for index, (glyph, advance) in enumerate(zip(part.glyphs, part.advances, strict=True)):
+            width = advance * part.voice.style.size
+            if used and width and used + width > limit and glyph != " " and not isinstance(glyph, int):
                 rows[-1].append(part.cut(start, index))
                 rows.append([])
                 start, used = index, 0
-            used += advance
-        rows[-1].append(part.cut(start, len(part.shaped.glyphs)))
+            used += width
+        rows[-1].append(part.cut(start, len(part.glyphs)))
     return rows
 
 
-def _trimmed(parts: list[_Part]) -> list[_Part]:
-    """Without the spaces at the end."""
+def _trimmed(parts: list[Part]) -> list[Part]:
+    """A new list, without the spaces at the end."""
     for index in range(len(parts) - 1, -1, -1):
-        glyphs = parts[index].shaped.glyphs
+        glyphs = parts[index].glyphs
         end = len(glyphs)
         while end and glyphs[end - 1] == " ":
             end -= 1
@@ -193,21 +159,18 @@ def _trimmed(parts: list[_Part]) -> list[_Part]:
     return []
 
 
-def _line(parts: list[_Part], context: TextContext, colour: bytes) -> Line:
+def _line(parts: list[Part], context: TextContext, colour: bytes) -> Line:
     operators, links = [], []
     offset = 0
-    for (face, run), members in groupby(parts, lambda part: (part.shaped.face, part.run)):
+    for (face, voice), members in groupby(parts, _LOOK):
         glyphs: list[Glyph] = []
-        width = 0
-        for shaped, _, level in members:
-            glyphs += reversed(shaped.glyphs) if level & 1 else shaped.glyphs
-            width += shaped.width * run.style.size
-        if run.style.colour != colour:
-            operators.append(b" " + run.style.colour)
-        operators.append(context.subsets.show(face, run.style.size, glyphs))
-        if run.style.colour != colour:
-            operators.append(b" " + colour)
-        if run.link:
-            links.append((offset // EM, width // EM, run.link))
+        width, step, style = 0, -1 if voice.level & 1 else 1, voice.style
+        for part in members:
+            glyphs += part.glyphs[::step]
+            width += part.width
+        shown = context.subsets.show(face, style.size, glyphs)
+        operators.append(shown if style.colour == colour else b" %b%b %b" % (style.colour, shown, colour))
+        if voice.link:
+            links.append((offset // EM, width // EM, voice.link))
         offset += width
     return -(-offset // EM), b"".join(operators), tuple(links)

@@ -14,7 +14,6 @@ from airflow_nextpdf_stream.render.text.faces import STEP, Cluster, Face, Glyph
 from airflow_nextpdf_stream.render.text.typefaces import Typeface
 
 _LONGEST_CHARACTER = 32
-_LONGEST_CACHED = 48
 _SHAPED_AT_ONCE = 512
 _UNSHAPED = dict.fromkeys(
     ord(character)
@@ -29,24 +28,19 @@ class Shaped(NamedTuple):
     face: Face
     glyphs: tuple[Glyph, ...]
     advances: tuple[int, ...]
-    width: int
 
 
 def shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> tuple[Shaped, ...]:
     """``text`` is of one direction, and usually a word with the space after it."""
-    return (_cached if len(text) <= _LONGEST_CACHED else _shape)(typeface, text, right_to_left, language)
-
-
-def _shape(typeface: Typeface, text: str, right_to_left: bool, language: str) -> tuple[Shaped, ...]:
     text = text.translate(_UNSHAPED)
-    characters = [] if text.isascii() and not right_to_left else list(map(_composed, CharacterBreaker(text, "en")))
-    text = "".join(characters) or text
     # Brackets are mirrored in right-to-left text, so it is never plain.
-    if text and not right_to_left and typeface.alphabet.measure(text):
-        glyphs, advances = typeface.alphabet.words[text]
-        return (Shaped(typeface.faces[0], glyphs, advances, sum(advances)),)
+    if plain := not right_to_left and _plain(typeface, text):
+        return plain
+    characters = list(text if text.isascii() else map(_composed, CharacterBreaker(text, "en")))
+    if plain := not right_to_left and _plain(typeface, "".join(characters)):
+        return plain
     runs: list[tuple[Face, str, list[str]]] = []
-    for character in characters or text:
+    for character in characters:
         if INVISIBLE.issuperset(character):
             continue
         script = _script(character[0])
@@ -57,7 +51,8 @@ def _shape(typeface: Typeface, text: str, right_to_left: bool, language: str) ->
     return tuple(_run(face, "".join(characters), right_to_left, language) for face, _, characters in runs)
 
 
-_cached = lru_cache(maxsize=8192)(_shape)
+def _plain(typeface: Typeface, text: str) -> tuple[Shaped, ...]:
+    return (Shaped(typeface.faces[0], *typeface.alphabet.words[text]),) if typeface.alphabet.measure(text) else ()
 
 
 def _composed(character: str) -> str:
@@ -120,7 +115,7 @@ def _run(face: Face, text: str, right_to_left: bool, language: str) -> Shaped:
             spelled = _spelled_out(cluster) if right_to_left else [cluster]
             glyphs += spelled
             advances += [advance] + [0] * (len(spelled) - 1)
-    return Shaped(face, tuple(glyphs), tuple(advances), sum(advances))
+    return Shaped(face, tuple(glyphs), tuple(advances))
 
 
 def _spelled_out(cluster: Cluster) -> list[Cluster]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from airflow_nextpdf_stream.render.text.typefaces import Subsets, Typeface
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(Struct, frozen=True, cache_hash=True):
     typeface: Typeface
     size: int
     leading: int
@@ -18,7 +18,7 @@ class Style:
     hyphenate: bool = False
 
 
-class TextRun(NamedTuple):
+class TextRun(Struct, frozen=True):
     text: str
     style: Style
     link: str = ""

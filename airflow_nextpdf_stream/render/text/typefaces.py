@@ -5,7 +5,7 @@ Glyphs that are not common take the remaining codes as a document meets them.
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby, repeat
 
@@ -33,75 +33,69 @@ class Typeface:
         return alphabet_of(self.faces[0])
 
 
-class _Numbers(dict[Glyph, int]):
-    """Numbers glyphs as they are met: the low byte is the code, and the rest says in which of the face's fonts."""
+class _Codes(dict[Glyph, bytes]):
+    """Gives glyphs their codes as they are met, after the common ones."""
 
-    def __missing__(self, glyph: Glyph) -> int:
-        # Further fonts leave code 32 alone, since `Tw` widens it whatever it draws.
-        font, position = divmod(len(self) - 1, _PER_FONT)
-        self[glyph] = number = font << 8 | CODES[position + 1]
-        return number
-
-
-class _Spellings(dict[Glyph, bytes]):
-    def __init__(self, known: dict[Glyph, bytes], numbers: _Numbers) -> None:
-        super().__init__(known)
-        self._numbers = numbers
+    def __init__(self, common: Mapping[Glyph, bytes]) -> None:
+        super().__init__(common)
+        self.glyphs, self.common = list(common), len(common)
+        self.further: dict[Glyph, int] = {}
+        """In which of the face's fonts each is that the first has no room for."""
 
     def __missing__(self, glyph: Glyph) -> bytes:
-        if isinstance(glyph, bytes):
+        if type(glyph) is bytes:
             return glyph
-        self[glyph] = spelled_kerning(glyph) if isinstance(glyph, int) else bytes([self._numbers[glyph] & 255])
-        return self[glyph]
+        if type(glyph) is int:
+            return self.setdefault(glyph, spelled_kerning(glyph))
+        # Further fonts leave code 32 alone, since `Tw` widens it whatever it draws.
+        font, position = divmod(len(self.glyphs) - 1, _PER_FONT)
+        self.glyphs.append(glyph)
+        if font:
+            self.further[glyph] = font
+        return self.setdefault(glyph, CODES[position + 1 : position + 2])
 
 
 class Subsets:
-    """The glyphs that one document uses."""
+    """The glyphs that one document uses. Only ``primary`` faces have common ones, which are used without ``show``."""
 
-    def __init__(self, names: dict[Face, bytes]) -> None:
-        self._names = names
+    def __init__(self, names: dict[Face, bytes], primary: Collection[Face]) -> None:
+        self._names, self._primary = names, primary
         self.uses = 0
         """While it stays the same, what is set would serve any other document too."""
-        self._numbers: dict[Face, _Numbers] = {}
-        self._spellings: dict[Face, _Spellings] = {}
+        self._codes: dict[Face, _Codes] = {}
 
     def show(self, face: Face, size: int, glyphs: Sequence[Glyph]) -> bytes:
         """The operators that show ``glyphs`` from left to right."""
         self.uses += 1
-        if face not in self._numbers:
-            self._numbers[face] = _Numbers(alphabet_of(face).codes)
-            self._spellings[face] = _Spellings(alphabet_of(face).spellings, self._numbers[face])
-        known, spell = self._numbers[face], self._spellings[face].__getitem__
-        string = b"".join(map(spell, glyphs))
-        if len(known) <= len(CODES):
+        codes = self._codes.get(face) or self._codes_of(face)
+        string = b"".join(map(codes.__getitem__, glyphs))
+        if not codes.further:
             return SHOW % (self._names[face], size, string)
         return b"".join(
-            SHOW % (self._name(face, font), size, b"".join(map(spell, run)))
-            for font, run in groupby(glyphs, lambda glyph: known.get(glyph, 0) >> 8)
+            [
+                SHOW % (self._name(face, font), size, b"".join(map(codes.__getitem__, run)))
+                for font, run in groupby(glyphs, codes.further.get)
+            ]
         )
 
     def private_characters(self) -> list[str]:
         """Those in use that mean nothing outside their font."""
-        texts = (glyph.text for numbers in self._numbers.values() for glyph in numbers if isinstance(glyph, Cluster))
+        texts = (glyph.text for codes in self._codes.values() for glyph in codes if isinstance(glyph, Cluster))
         return [character for text in texts for character in text if unicodedata.category(character) == "Co"]
 
-    def resources(self, primary: Iterable[Face], operators: bytes) -> dict[bytes, Resource]:
-        """The fonts that ``operators`` need. Only ``primary`` faces can have been used without ``show``."""
+    def resources(self, operators: bytes) -> dict[bytes, Resource]:
+        """The fonts that ``operators`` need."""
         fonts = {}
-        for face in dict.fromkeys((*primary, *self._numbers)):
-            shown = _shown(self._names[face], operators)
-            if not shown and face not in self._numbers:
-                continue
-            alphabet = alphabet_of(face)
-            glyphs, shown = list(self._numbers.get(face, ())) or alphabet.glyphs, _among(CODES, shown)
-            # With all of a family that it uses much of, most documents have the very fonts of an earlier one.
-            shown += b"".join([it for it in alphabet.families if 4 * len(_among(it, shown)) > len(it)])
-            if codes := _among(CODES[: len(glyphs)], shown):
-                fonts[self._names[face]] = _embedded(face, codes, tuple(glyphs[len(alphabet.glyphs) : len(CODES)]))
-            for font, start in enumerate(range(len(CODES), len(glyphs), _PER_FONT), 1):
-                further = glyphs[start : start + _PER_FONT]
-                fonts[self._name(face, font)] = embed(
-                    face.name, CODES[1 : len(further) + 1], [encoded(face, it) for it in further]
+        for face in dict.fromkeys((*self._primary, *self._codes)):
+            name, own = self._names[face], self._codes.get(face)
+            if face not in self._primary:
+                fonts[name] = _font(face, CODES, self._codes[face].glyphs[: len(CODES)])
+            elif shown := name + b" " in operators and _shown(name, operators):
+                uncommon = tuple(own.glyphs[own.common : len(CODES)]) if own else ()
+                fonts[name] = _embedded(face, _needed(alphabet_of(face), shown, uncommon) or b" ", uncommon)
+            for font, start in enumerate(range(len(CODES), len(own.glyphs), _PER_FONT), 1) if own else ():
+                fonts[self._name(face, font)] = _font(
+                    face, CODES[1:], self._codes[face].glyphs[start : start + _PER_FONT]
                 )
         return fonts
 
@@ -109,26 +103,37 @@ class Subsets:
         """Of these codes in the font that the operators call ``name``, in thousandths of its size."""
         first, _, further = name.partition(b".")
         face = next(face for face, own in self._names.items() if own == first)
-        numbers = self._numbers.get(face) or alphabet_of(face).codes
-        glyphs = {number & 255: glyph for glyph, number in numbers.items() if number >> 8 == int(further or 0)}
-        return sum(int(encoded(face, glyphs[code]).advance) for code in codes)
+        glyphs, before = self._codes_of(face).glyphs, int(further or 0) * _PER_FONT
+        return sum(int(encoded(face, glyphs[before + CODES.index(code)]).advance) for code in codes)
 
-    def _name(self, face: Face, font: int) -> bytes:
+    def _codes_of(self, face: Face) -> _Codes:
+        if face not in self._codes:
+            self._codes[face] = _Codes(alphabet_of(face).spellings if face in self._primary else {" ": b" "})
+        return self._codes[face]
+
+    def _name(self, face: Face, font: int | None) -> bytes:
         return b"%b.%d" % (self._names[face], font) if font else self._names[face]
 
 
 def _shown(font: bytes, operators: bytes) -> bytes:
     """At least the codes shown in ``font``. Reading them back costs less than having each cell note its own."""
     if len(operators) > _LONG_DOCUMENT:  # A few glyphs too many are then cheaper than finding every string.
-        return operators if font + b" " in operators else b""
+        return operators
     return b"".join(re.findall(font + rb" \d+ Tf\[([^\t]*)", operators))
 
 
-def _among(codes: bytes, others: bytes) -> bytes:
-    return codes.translate(None, codes.translate(None, others))
+def _needed(alphabet: Alphabet, shown: bytes, uncommon: Sequence[Glyph]) -> bytes:
+    """With all of a family that it uses much of, most documents have the very fonts of an earlier one."""
+    absent = CODES.translate(None, shown)
+    whole = [family for family in alphabet.families if 4 * len(family.translate(None, absent)) > len(family)]
+    return CODES[: len(alphabet.glyphs) + len(uncommon)].translate(None, absent.translate(None, b"".join(whole)))
 
 
 @lru_cache(maxsize=256)
 def _embedded(face: Face, codes: bytes, uncommon: tuple[Glyph, ...]) -> Resource:
     glyphs = dict(zip(CODES, (*alphabet_of(face).glyphs, *uncommon), strict=False))
-    return embed(face.name, codes, list(map(encoded, repeat(face), map(glyphs.__getitem__, codes))))
+    return _font(face, codes, list(map(glyphs.__getitem__, codes)))
+
+
+def _font(face: Face, codes: bytes, glyphs: Sequence[Glyph]) -> Resource:
+    return embed(face.name, codes[: len(glyphs)], list(map(encoded, repeat(face), glyphs)))

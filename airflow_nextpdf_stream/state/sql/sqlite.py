@@ -19,6 +19,8 @@ from airflow_nextpdf_stream.state.sql import waiting
 
 _SHARED_MOUNTS = ("nfs", "cifs", "smb", "afp", "fuse", "macfuse", "osxfuse", "9p", "ceph", "lustre", "gluster", "gpfs")
 _LOCAL_FUSE = ("fuse.fuse-overlayfs",)
+_CACHE_KIB = 8192
+"""Room for all that one barrier touches."""
 _SHRINK_PAGES = 5000
 """Giving space back holds up running streams for this many pages at a time."""
 
@@ -129,7 +131,8 @@ class Sqlite:
                 with self._file_lock():
                     connection.executescript("PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
             connection.executescript(
-                f"PRAGMA synchronous={self._synchronous}; PRAGMA fullfsync=ON; PRAGMA user_version"
+                f"PRAGMA synchronous={self._synchronous}; PRAGMA fullfsync=ON; PRAGMA cache_size=-{_CACHE_KIB};"
+                " PRAGMA wal_autocheckpoint=4000; PRAGMA user_version"
             )
             self._opened = {name: os.stat(name) for name in (path, f"{path}-wal") if os.path.exists(name)}
         except BaseException:

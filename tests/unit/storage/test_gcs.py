@@ -9,6 +9,7 @@ from google.cloud import storage
 
 from airflow_nextpdf_stream.core.errors import OutputRejectedError, SettingsError, StorageError, TransientStorageError
 from airflow_nextpdf_stream.storage import gcs
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
 from airflow_nextpdf_stream.storage.gcs import GcsObjectStorageClient
 from airflow_nextpdf_stream.testing.storage import document
 from tests.support.cloud_settings import PROJECT, SECRET_KEY
@@ -168,4 +169,4 @@ def test_wrong_upload_args_are_refused_at_once(gcs_client, upload_args, message)
 
 def test_the_pool_has_a_connection_for_each_thread(google, client):
     pool = google._http.get_adapter("https://").poolmanager
-    assert pool.connection_pool_kw["maxsize"] == 64
+    assert pool.connection_pool_kw["maxsize"] == POOL_SIZE

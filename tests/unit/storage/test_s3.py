@@ -6,8 +6,10 @@ import pytest
 from botocore.config import Config
 
 from airflow_nextpdf_stream.core.errors import OutputRejectedError, SettingsError, StorageError, TransientStorageError
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
 from airflow_nextpdf_stream.storage.s3 import S3ObjectStorageClient, client_config
 from airflow_nextpdf_stream.testing.storage import document
+from tests.support.buckets import InBatches
 from tests.support.certificates import self_signed
 from tests.support.cloud_settings import ACCESS_KEY, SECRET_KEY
 from tests.support.proxy import Fault, Refusal, always, faulty_proxy, in_turn
@@ -37,7 +39,7 @@ def proxy(moto_endpoint):
 @pytest.fixture(params=["first call", "later call"])
 def client(request, connect, proxy, moto_bucket):
     """Behind the proxy. The first PUT is boto3's own, and later ones take the shortcut."""
-    client = connect(proxy.url, config=Config(read_timeout=1))
+    client = InBatches(connect(proxy.url, config=Config(read_timeout=1)))
     if request.param == "later call":
         client.put_if_absent(moto_bucket, "earlier.pdf", *B)
         proxy.requests.clear()
@@ -100,7 +102,7 @@ def test_an_error_inside_a_200_is_no_success(client, proxy, moto_bucket):
 
 def test_a_silent_server_times_out(client, proxy, moto_bucket):
     proxy.script = always(Fault.HANG)
-    with pytest.raises(TransientStorageError, match="ReadTimeoutError"):
+    with pytest.raises(TransientStorageError, match=r"ReadTimeoutError|answered nothing"):
         client.put_if_absent(moto_bucket, "a.pdf", *A)
 
 
@@ -219,4 +221,4 @@ def test_wrong_upload_args_are_refused_at_once(moto_client, upload_args, message
 
 def test_the_users_own_config_wins_where_it_says_something():
     merged = client_config().merge(Config(read_timeout=300))
-    assert (merged.read_timeout, merged.max_pool_connections) == (300, 64)
+    assert (merged.read_timeout, merged.max_pool_connections) == (300, POOL_SIZE)

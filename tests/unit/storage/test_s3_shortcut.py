@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -13,11 +14,16 @@ from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.credentials import CredentialProvider, RefreshableCredentials
 
+from airflow_nextpdf_stream import ObjectStorageCommitter, OutputObjectKey
+from airflow_nextpdf_stream.core.ports import CommitRequest
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
 from airflow_nextpdf_stream.storage.s3 import S3ObjectStorageClient
+from airflow_nextpdf_stream.storage.uploads import NO_ANSWER, Route, Upload, Uploader
 from airflow_nextpdf_stream.testing.storage import AWKWARD_KEYS, document
 from tests.benchmarks.slow_s3 import slow_s3
+from tests.support.buckets import InBatches
 from tests.support.certificates import self_signed
-from tests.support.proxy import Refusal, faulty_proxy
+from tests.support.proxy import Fault, Refusal, faulty_proxy, in_turn
 from tests.support.servers import aws_client
 
 
@@ -38,12 +44,12 @@ def is_shortcut(request):
 
 
 def create(client, *keys, bucket="bucket"):
-    return [client.put_if_absent(bucket, key, *document(key, 100 + len(key))) for key in keys]
+    return [InBatches(client).put_if_absent(bucket, key, *document(key, 100 + len(key))) for key in keys]
 
 
 def essence(request):
     """All of a request that does not change from one second to the next."""
-    passing = ("expect", "amz-sdk-invocation-id", "amz-sdk-request", "x-amz-date")
+    passing = ("accept-encoding", "expect", "amz-sdk-invocation-id", "amz-sdk-request", "x-amz-date")
     headers = {name: value for name, value in request.headers.items() if name not in passing}
     headers["authorization"] = re.sub(r"/\d{8}/|Signature=.*", "", headers["authorization"])
     return request.path, headers, request.body
@@ -158,6 +164,7 @@ def test_it_does_not_lead_around_a_users_mock():
     # In a process of its own, since importing moto changes every later boto3 client.
     script = """
 import os, boto3, moto
+from airflow_nextpdf_stream import ObjectStorageCommitter, OutputObjectKey
 from airflow_nextpdf_stream.storage.s3 import S3ObjectStorageClient
 from airflow_nextpdf_stream.testing.storage import document
 
@@ -165,9 +172,53 @@ with moto.mock_aws():
     boto = boto3.client("s3")
     boto.create_bucket(Bucket="bucket")
     client = S3ObjectStorageClient(boto)
-    assert all(client.put_if_absent("bucket", key, *document(key)) for key in "abc")
+    committer = ObjectStorageCommitter(client, "s3")
+    assert all(committer.commit(key, OutputObjectKey("s3", "bucket", key), *document(key)) for key in "abc")
     assert boto.list_objects_v2(Bucket="bucket")["KeyCount"] == 3
 """
     mocked = 'import os; os.environ["MOTO_S3_CUSTOM_ENDPOINTS"] = os.environ["AWS_ENDPOINT_URL"]'
     result = subprocess.run([sys.executable, "-c", mocked + script], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
+
+
+def commit(committer, names, *, text="", overwrite=False):
+    targets = [OutputObjectKey("s3", "bucket", name) for name in names]
+    return committer.commit_all([CommitRequest(None, it, *document(it.key + text), overwrite) for it in targets])
+
+
+def test_a_window_is_under_way_at_once_and_one_that_is_larger_is_whole(proxy):
+    together = threading.Barrier(POOL_SIZE // 2)
+
+    def hold(request):
+        proxy.requests.append(request)
+        together.wait(20)
+
+    with closing(aws_client("s3", proxy.url)) as boto, ObjectStorageCommitter(S3ObjectStorageClient(boto), "s3") as to:
+        commit(to, ["teaches.pdf"])
+        proxy.judge = hold
+        receipts = commit(to, names := [f"held/{number}.pdf" for number in range(POOL_SIZE)])
+    assert [(it.uri, it.idempotent_reuse) for it in receipts] == [(f"s3://bucket/{name}", False) for name in names]
+    assert list(map(is_shortcut, proxy.requests)) == [False] + [True] * POOL_SIZE
+
+
+def test_an_overwrite_whose_reply_is_lost_is_not_sent_again(proxy):
+    with closing(aws_client("s3", proxy.url)) as boto, ObjectStorageCommitter(S3ObjectStorageClient(boto), "s3") as to:
+        for text in "ab":
+            commit(to, ["again.pdf"], text=text, overwrite=True)
+        proxy.requests.clear()
+        proxy.script = in_turn(None, None, Fault.DROP_REPLY)
+        [receipt] = commit(to, ["again.pdf"], text="c", overwrite=True)
+    assert receipt.sha256 == document("again.pdfc")[1]
+    assert [request.method for request in proxy.requests] == ["PUT", "HEAD", "PUT", "HEAD"]
+
+
+def test_uploads_trust_only_the_given_authority_and_take_no_proxy_from_the_environment(
+    any_bucket, tmp_path, monkeypatch
+):
+    (other := tmp_path / "other").mkdir()
+    (context, own), (_, foreign) = self_signed(tmp_path), self_signed(other)
+    with faulty_proxy(any_bucket, tls=context) as server:
+        monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")
+        upload = [Upload(f"{server.url}/bucket/trust.pdf", {}, b"%PDF")]
+        statuses = [Uploader(Route(None, it and str(it), 5, 5)).put_all(upload)[0][0] for it in (own, foreign, None)]
+    assert statuses == [200, NO_ANSWER, 200]

@@ -1,0 +1,37 @@
+"""A shard's share of a source. A reader that knows it can pass over other shards' jobs without making them."""
+
+import msgspec
+
+from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig, lane_of
+from airflow_nextpdf_stream.core.errors import JobError
+from airflow_nextpdf_stream.core.targets import Destination
+
+
+class Share(msgspec.Struct, frozen=True):
+    shard: Shard
+    destination: Destination
+
+    @classmethod
+    def of(cls, config: StreamProcessorConfig | None) -> "Share | None":
+        if config is None or config.shard.total == 1 or not config.destination:
+            return None
+        return cls(config.shard, Destination.parse(config.destination))
+
+    @property
+    def has_the_invalid(self) -> bool:
+        """A record that is no job has no output, and so falls to the first lane."""
+        return self.shard.owns(0)
+
+    def lacks(self, output: str) -> bool:
+        try:
+            uri = self.destination.uri + self.destination.relative(output)
+        except JobError:
+            return not self.has_the_invalid
+        return not self.shard.owns(lane_of(uri))
+
+
+class PassedOver(msgspec.Struct, frozen=True):
+    """Stands for records in a row that are not of this share."""
+
+    count: int
+    share: Share
