@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -13,12 +14,15 @@ SECTIONS = {
     "peers": pipelines.peers,
     "sealed": pipelines.sealed,
     "s3": pipelines.s3,
+    "latency": pipelines.latency,
     "templates": pipelines.templates,
     "costs": pipelines.costs,
     "operator": pipelines.operator,
     "features": features.features,
+    "commands": features.commands,
     "stores": history.stores,
     "bucket": history.bucket,
+    "pod": history.new_pod,
     "memory": history.memory,
 }
 
@@ -33,7 +37,8 @@ def main():
         parser.error(f"there is no section {unknown.pop()}")
     isolate()
     # As pip does when it installs, in case PYTHONDONTWRITEBYTECODE is set.
-    compileall.compile_dir(ROOT / "airflow_nextpdf_stream", quiet=1)
+    for folder in (ROOT / "airflow_nextpdf_stream", ROOT / "tests", sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2)
     scratch = tempfile.gettempdir()
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n", flush=True)

@@ -1,4 +1,4 @@
-"""Every other feature through the command, on one document and on many."""
+"""Every other feature through the command, the operator and the library, on one document and on many."""
 
 import csv
 import json
@@ -18,16 +18,19 @@ from tests.benchmarks.timing import Jobs
 from tests.support import documents, exports, servers
 
 MANY = 3000
+INTERFACES = ("command", "operator", "library")
 KOREAN = (
     "청구서 고객 주문 배송 상품 가격 수량 합계 서울특별시 강남구 테헤란로 정밀 측정 장비 유지 보수 계약 월간 사용료"
 )
 ARABIC = "فاتورة العميل الطلب الشحن المنتج السعر الكمية المجموع الرياض شارع الملك جهاز قياس صيانة عقد اشتراك شهري"
+CHINESE = "发票 客户 订单 运输 产品 价格 数量 合计 精密 测量 设备 维护 合同 每月 使用费 不锈钢 支架 电缆 传感器"
+HINDI = "चालान ग्राहक आदेश परिवहन उत्पाद मूल्य मात्रा कुल उपकरण रखरखाव अनुबंध मासिक शुल्क स्थापना प्रशिक्षण"
 LETTER = {"date": "2026-07-03", "sender": workloads.SELLER, "recipient": workloads.SELLER}
 ROWS = {"template": "letter", "output": "{number}.pdf"}
 
 
 def features(bench):
-    yield ["Feature", "One document, s", "Many, documents a second"]
+    yield ["Documents a second (seconds for one)", *map(str.title, INTERFACES), "Least share"]
     templates = shutil.copytree(workloads.TEMPLATES, bench.fresh())
     letter = bench.jobs([{"template": "letter", "output": "a", "data": LETTER | {"body": "."}}])
     bench.command("preview", letter.path, "-o", templates / "letterhead.pdf")
@@ -35,22 +38,19 @@ def features(bench):
     as_rows = ["--template", ROWS["template"], "--output", ROWS["output"], "--data", constants]
     (templates / "logo.svg").write_text(documents.LOGO)
     (templates / "form.pdf").write_bytes(documents.form(13))
-    run = partial(bench.run, templates=templates)
 
     def invoices(change=lambda job: job, name="short"):
         return lambda count: bench.jobs(map(change, workloads.jobs(name, count)))
 
-    def overwrite(jobs):
+    def overwrite(run, jobs):
         same = {"to": bench.fresh(), "state": bench.fresh(".db")}
         run(jobs, "--watermark", "DRAFT", **same)
         return run(jobs, "--overwrite", **same)
 
-    def check(jobs):
-        timing = bench.command("check", jobs.path, "--templates", templates)
-        timing.jobs = jobs.count
-        return timing
+    def plain(run, jobs):
+        return run(jobs)
 
-    def from_export(jobs):
+    def from_export(run, jobs):
         (seller := bench.fresh(".json")).write_text(json.dumps(exports.CONSTANTS))
         source, *more = jobs.path
         return run(Jobs(source, jobs.count), *more, *exports.OPTIONS, "--data", seller)
@@ -59,49 +59,65 @@ def features(bench):
         servers.google_client(endpoint).create_bucket("docs")
         emulator = {"STORAGE_EMULATOR_HOST": endpoint}
         cases = {
-            "Short invoice, for comparison": (invoices(), run),
-            "Letters from CSV": (partial(_csv, bench), lambda jobs: run(jobs, *as_rows)),
-            "Letters from Parquet": (partial(_parquet, bench), lambda jobs: run(jobs, *as_rows)),
+            "Short invoice, for comparison": (invoices(), plain),
+            "Letters from CSV": (partial(_csv, bench), lambda run, jobs: run(jobs, *as_rows)),
+            "Letters from Parquet": (partial(_parquet, bench), lambda run, jobs: run(jobs, *as_rows)),
             **{
                 f"Grouped rows from {name}": (partial(_export, bench, suffix), from_export)
                 for name, suffix in {"a workbook": ".xlsx", "CSV": ".csv", "SQLite": ".db"}.items()
             },
-            "`check`": (invoices(), check),
             "To the GCS emulator": (
                 invoices(),
-                lambda jobs: run(jobs, to=f"gs://docs/{bench.fresh().name}", env=emulator),
+                lambda run, jobs: run(jobs, to=f"gs://docs/{bench.fresh().name}", env=emulator),
             ),
-            "PNG logo": (invoices(_with(logo="logo.png")), run),
-            "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), run),
-            "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), run),
-            "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), run),
-            "Form of 20 fields": (invoices(_as_form), run),
-            "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), run),
-            "Korean": (invoices(_in_words(KOREAN, "ko-KR")), run),
-            "Arabic": (invoices(_in_words(ARABIC, "ar-SA")), run),
-            "Watermark": (invoices(), lambda jobs: run(jobs, "--watermark", "DRAFT")),
-            "Password": (invoices(lambda job: job | {"password": job["jobId"]}), run),
+            "PNG logo": (invoices(_with(logo="logo.png")), plain),
+            "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), plain),
+            "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), plain),
+            "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), plain),
+            "Form of 20 fields": (invoices(_as_form), plain),
+            "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), plain),
+            "Korean": (invoices(_in_words(KOREAN, "ko-KR")), plain),
+            "Arabic": (invoices(_in_words(ARABIC, "ar-SA")), plain),
+            "Chinese": (invoices(_in_words(CHINESE, "zh-CN", "")), plain),
+            "Hindi": (invoices(_in_words(HINDI, "hi-IN")), plain),
+            "Lines with units, rates and words that seldom repeat": (invoices(_in_detail), plain),
+            "Watermark": (invoices(), lambda run, jobs: run(jobs, "--watermark", "DRAFT")),
+            "Password": (invoices(lambda job: job | {"password": job["jobId"]}), plain),
             "Overwriting every document": (invoices(), overwrite),
             "Nothing but dead letters": (
                 invoices(lambda job: job | {"data": {}}),
-                lambda jobs: run(jobs, "--keep-going", all_are="deadLettered"),
+                lambda run, jobs: run(jobs, "--keep-going", all_are="deadLettered"),
             ),
         }
+        usual = []
         for name, (write, measure) in cases.items():
-            one, many = bench.medians(partial(measure, write(1)), partial(measure, write(bench.scaled(MANY))))
-            yield [name, f"{one.seconds:.2f}", f"{many.rate:,.0f}"]
+            one, many = write(1), write(bench.scaled(MANY))
+            runs = [partial(bench.run_through, interface, templates=templates) for interface in INTERFACES]
+            pairs = [bench.medians(partial(measure, run, one), partial(measure, run, many)) for run in runs]
+            usual = usual or [timing.rate for _, timing in pairs]
+            share = min(timing.rate / rate for (_, timing), rate in zip(pairs, usual, strict=True))
+            yield [name, *(f"{timing.rate:,.0f} ({single.seconds:.2f})" for single, timing in pairs), f"{share:.0%}"]
 
-    yield ["Letters from PostgreSQL, by the library", *_from_sql(bench)]
-    done = run(invoices()(bench.scaled(MANY)), "--run-id", "r", state=(state := bench.fresh(".db")))
+
+def commands(bench):
+    yield ["Short invoices", "A second"]
+    jobs = bench.workload("short", MANY)
+    bench.run(jobs, "--run-id", "r", state=(state := bench.fresh(".db")))
+    of_the_run = ("--run-id", "r", "--state", state)
     for name, arguments in {
-        "`bundle`, as a PDF": ("bundle", "--to", bench.fresh(".pdf")),
-        "`documents`": ("documents",),
+        "`check`": ("check", jobs.path, "--templates", workloads.TEMPLATES),
+        "`bundle`, as a PDF": ("bundle", "--to", bench.fresh(".pdf"), *of_the_run),
+        "`documents`": ("documents", *of_the_run),
     }.items():
-        yield [name, "", f"{done.jobs / bench.command(*arguments, '--run-id', 'r', '--state', state).seconds:,.0f}"]
+        yield [name, f"{jobs.count / bench.command(*arguments).seconds:,.0f}"]
+    yield ["Letters from PostgreSQL, by the library", _from_sql(bench)]
     [job] = workloads.jobs("long", 1)
     job["data"]["lines"] *= bench.scaled(150)
-    [book] = bench.medians(partial(run, bench.jobs([job])))
-    yield [f"An invoice of {len(job['data']['lines']):,} rows", f"{book.seconds:.2f}", ""]
+    [book] = bench.medians(partial(bench.run, bench.jobs([job])))
+    yield [
+        f"Rows of one invoice that has {len(job['data']['lines']):,}",
+        f"{len(job['data']['lines']) / book.seconds:,.0f}",
+    ]
 
 
 def _with(**data):
@@ -126,12 +142,21 @@ def _as_form(job):
     return job | {"template": "form", "data": texts | rest | {"Full Name": job["data"]["customer"]["name"]}}
 
 
-def _in_words(words, locale):
+def _in_detail(job):
+    rng = random.Random(job["jobId"])
+    for line in job["data"]["lines"]:
+        rare = "".join(rng.choices("aeioubcdglmnprst", k=7))
+        line["description"] = f"{line['description'][:40]} {rare} {rng.randrange(10**6)}"
+        line |= {"sku": rare, "unit": rng.choice(["piece", "hour", "kg"]), "taxRate": rng.choice([0.07, 0.19])}
+    return job
+
+
+def _in_words(words, locale, gap=" "):
     def translate(job):
         rng = random.Random(job["jobId"])
-        job["data"]["customer"]["name"] = " ".join(rng.sample(words.split(), 2))
+        job["data"]["customer"]["name"] = gap.join(rng.sample(words.split(), 2))
         for line in job["data"]["lines"]:
-            line["description"] = " ".join(rng.sample(words.split(), 7))
+            line["description"] = gap.join(rng.sample(words.split(), 7))
         return job | {"locale": locale}
 
     return translate
@@ -183,4 +208,4 @@ def _from_sql(bench):
                 summary = nextpdf.DocumentJobStreamProcessor(engine, committer, state).process(records, config)
             seconds.append(time.perf_counter() - started)
             assert summary.commit_receipts == limit
-    return f"{seconds[0]:.2f}", f"{count / seconds[1]:,.0f}"
+    return f"{count / seconds[1]:,.0f}"

@@ -113,6 +113,22 @@ def bucket(bench):
             yield [title, f"{usual:,.0f}", f"{rate:,.0f}", f"{rate / usual:.0%}", f"{requests:.0f}"]
 
 
+def new_pod(bench):
+    """The state is on moto, and the machine has no cache."""
+    yield [f"A state of {bench.scaled(MILLION):,} documents in a bucket", "Seconds"]
+    _fill(source := bench.fresh(".db"), bench.scaled(MILLION), bench.fresh())
+    with servers.moto_server() as s3:
+        state = f"s3://{servers.new_s3_bucket(servers.aws_client('s3', s3))}/state"
+        first, second = ({"AWS_ENDPOINT_URL": s3, "TMPDIR": tempfile.mkdtemp()} for _ in range(2))
+        yield [
+            "`copy-state` from SQLite",
+            f"{bench.command('copy-state', '--state', source, '--to', state, env=first).seconds:.0f}",
+        ]
+        one = bench.jobs(workloads.jobs("short", 1))
+        for title in ("A new pod publishes its first document", "The same with a cache"):
+            yield [title, f"{bench.run(one, state=state, env=second).seconds:.1f}"]
+
+
 class _Instant(nextpdf.RenderEngine):
     max_batch_size = MILLION
 

@@ -4,6 +4,8 @@ import time
 from datetime import datetime
 from functools import partial
 
+import airflow_nextpdf_stream as nextpdf
+from airflow_nextpdf_stream.core.config import LANES
 from tests.benchmarks import workloads
 from tests.benchmarks.slow_s3 import slow_s3, statistics
 from tests.benchmarks.timing import Timing
@@ -89,6 +91,15 @@ def s3(bench):
             yield [name, f"{ours.rate:,.0f}", f"{peer.rate:,.0f}", f"{ours.rate / peer.rate:.1f}x", _main_ms(ours)]
 
 
+def latency(bench):
+    yield ["S3 answers in", "Short invoices a second"]
+    jobs = bench.workload("short", 20_000)
+    for delay in (20, 100, 200):
+        with slow_s3(delay) as url:
+            timing = bench.run(jobs, to="s3://docs/late", env={"AWS_ENDPOINT_URL": url})
+        yield [f"{delay} ms", f"{timing.rate:,.0f}"]
+
+
 def templates(bench):
     yield ["Documents a second", "Ours", "Bare pool", "Share"]
     for kind, template, count in (
@@ -117,13 +128,16 @@ def costs(bench):
     yield ["Main process to a folder", f"{_main_ms(two)} CPU-ms a document, {two.main_peak_mb:.0f} MB"]
 
     jobs, same = bench.workload("short", 100_000), {"to": bench.fresh(), "state": bench.fresh(".db")}
-    bench.run(jobs, **same)
+    first = bench.run(jobs, **same)
+    yield [f"The same over {jobs.count:,}", f"{_main_ms(first)} CPU-ms a document, {first.main_peak_mb:.0f} MB"]
     again, anew = bench.medians(
         partial(bench.run, jobs, **same, all_are="fastForwardedByCheckpoint"),
         lambda: bench.run(jobs, "--run-id", unique_name(), **same, all_are="skippedByIdempotency"),
     )
     yield ["Fast-forwarding", f"{again.rate:,.0f} jobs a second"]
     yield ["Skipping under a new run id", f"{anew.rate:,.0f} jobs a second"]
+    for title, number in {"The first shard": 0, "Any other shard": 1}.items():
+        yield [f"{title}, passing over lines", f"{_passing_rate(jobs, number):,.0f} a second"]
     [single] = bench.medians(partial(bench.run, bench.jobs(workloads.jobs("short", 1))))
     yield ["One document, start to end", f"{single.seconds:.2f} s"]
 
@@ -149,6 +163,13 @@ def operator(bench):
 
         ours, command = bench.medians(task, partial(bench.run, jobs))
     yield [f"{jobs.count:,} short", f"{ours.rate:,.0f}", f"{command.rate:,.0f}", f"{ours.rate / command.rate:.0%}"]
+
+
+def _passing_rate(jobs, number):
+    config = nextpdf.StreamProcessorConfig("passing", destination="/documents", shard=nextpdf.Shard(number, LANES))
+    started = time.perf_counter()
+    assert sum(1 for _ in nextpdf.read_share(jobs.path, config)) < max(10, jobs.count / 100)
+    return jobs.count / (time.perf_counter() - started)
 
 
 def _main_ms(timing):

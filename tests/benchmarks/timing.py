@@ -86,6 +86,25 @@ class Bench:
         timing.jobs, timing.destination = jobs.count, to
         return timing
 
+    def run_through(self, interface, jobs, *more, to=None, state=None, templates, all_are="commitReceipts", env=None):
+        """As ``run``, by the ``command``, the ``operator`` or the ``library``."""
+        if interface == "command":
+            return self.run(jobs, *more, to=to, state=state, templates=templates, all_are=all_are, env=env)
+        arguments = [
+            jobs.path,
+            "--to",
+            to or self.fresh(),
+            "--state",
+            state or self.fresh(".db"),
+            "--templates",
+            templates,
+        ]
+        timing = timed("tests.benchmarks.interfaces", interface, *arguments, *more, env=env)
+        result = json.loads(timing.printed.splitlines()[-1])
+        assert result[all_are] == jobs.count, result
+        timing.seconds, timing.jobs = result["seconds"], jobs.count
+        return timing
+
     def peer(self, kind, jobs, to=None, env=None):
         to = str(to or self.fresh())
         timing = timed("tests.benchmarks.peers", kind, jobs.path, to, env=env)

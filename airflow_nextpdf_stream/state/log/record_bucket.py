@@ -2,28 +2,35 @@
 
 nextpdf-state.json        the format's version, and an id for this store
 log/<n>                   one change to the ledger, as JSON
-log/<n>.<digest>.db       the ledger after record n, as a SQLite file
+log/<n>.<digest>.db.gz    the ledger after record n, as a SQLite file in gzip
 
 Numbers are padded, so a snapshot is listed after all that it replaces. It exists before those are deleted, so a listing
 that misses one of them, or shows a sleeper's record in its place, also shows the snapshot or a later one.
 """
 
+import gzip
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from airflow_nextpdf_stream.core.errors import SettingsError, StateError
 from airflow_nextpdf_stream.core.targets import Destination, is_directory_bucket
 from airflow_nextpdf_stream.shelves import Shelves
 from airflow_nextpdf_stream.state.log.records import LABEL, digest_of, new_label, read_label
 
-_ENTRY = re.compile(r"(\d{12})(?:\.(\w+)\.db)?").fullmatch
+_ENTRY = re.compile(r"(\d{12})(?:\.(\w+)\.db\.gz)?").fullmatch
 _THREADS = 10
+_BLOCK_BYTES = 2**20
+_open_gzip: Any = gzip_ng.open
+_DAMAGED: Any = EOFError, gzip.BadGzipFile, zlib_ng.error
 
 
 class _Listing(NamedTuple):
@@ -97,13 +104,24 @@ class RecordBucket:
     @contextmanager
     def snapshot(self, number: int, scratch: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            digest = self._list(number).snapshots.get(number, "gone")
-            self._shelf.fetch(self._key(number, digest), copy := Path(folder, "snapshot.db"))
+            self.fetch(number, copy := Path(folder, "snapshot.db"))
             yield copy
+
+    def fetch(self, number: int, file: Path) -> None:
+        key = self._key(number, self._list(number).snapshots.get(number, "gone"))
+        self._shelf.fetch(key, packed := file.with_suffix(".gz"))
+        try:
+            with _open_gzip(packed) as source, open(file, "wb") as target:
+                shutil.copyfileobj(source, target, _BLOCK_BYTES)
+        except _DAMAGED:
+            raise StateError(f"snapshot {number} of {self.name} is damaged; restore it from a backup") from None
+        packed.unlink()
 
     def add_snapshot(self, number: int, digest: str, database: Path) -> None:
         if not self._list(number).snapshots:
-            self._shelf.write(self._key(number, digest), database)
+            with open(database, "rb") as source, _open_gzip(packed := database.with_suffix(".gz"), "wb", 2) as target:
+                shutil.copyfileobj(source, target, _BLOCK_BYTES)
+            self._shelf.write(self._key(number, digest), packed)
         records, snapshots = self._list(0)
         old = [self._key(other) for other in records if other <= number]
         old += [self._key(*other) for other in snapshots.items() if other[0] < number]
@@ -124,4 +142,4 @@ class RecordBucket:
         return self._shelf.read(self._key(number))
 
     def _key(self, number: int, digest: str | None = None) -> str:
-        return f"{self._prefix}{number:012}" + (f".{digest}.db" if digest else "")
+        return f"{self._prefix}{number:012}" + (f".{digest}.db.gz" if digest else "")

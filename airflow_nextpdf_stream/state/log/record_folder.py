@@ -107,6 +107,9 @@ class RecordFolder:
     def snapshot(self, number: int, scratch: Path) -> AbstractContextManager[Path]:
         return nullcontext(self._snapshot_path(number))
 
+    def fetch(self, number: int, file: Path) -> None:
+        shutil.copyfile(self._snapshot_path(number), file)
+
     def add_snapshot(self, number: int, digest: str, database: Path) -> None:
         self._ready_to_write()
         staged = self._staging / f".{secrets.token_hex(12)}.tmp"

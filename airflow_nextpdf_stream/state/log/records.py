@@ -45,8 +45,11 @@ class Records(Protocol):
     def snapshot(self, number: int, scratch: Path) -> AbstractContextManager[Path]:
         """A SQLite file to read. A copy goes under ``scratch``."""
 
+    def fetch(self, number: int, file: Path) -> None:
+        """Copy a snapshot to a file in a scratch folder."""
+
     def add_snapshot(self, number: int, digest: str, database: Path) -> None:
-        """Publish a snapshot, and only then delete what it replaces."""
+        """Publish a snapshot from a scratch folder, and only then delete what it replaces."""
 
 
 class Label(msgspec.Struct):

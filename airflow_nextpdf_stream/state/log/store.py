@@ -10,7 +10,7 @@ import os
 import secrets
 import sqlite3
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from decimal import Decimal
@@ -23,7 +23,7 @@ from sqlalchemy import Connection
 
 from airflow_nextpdf_stream import files
 from airflow_nextpdf_stream.core.errors import StateError, StorageError
-from airflow_nextpdf_stream.core.ledger import Progress, Writer
+from airflow_nextpdf_stream.core.ledger import Outcome, Progress, Recorded, Writer
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.shelves import Shelves
 from airflow_nextpdf_stream.state.log.record_bucket import RecordBucket
@@ -39,6 +39,7 @@ _CHANGES = vars(writes) | vars(outbox) | vars(erasure)
 _POSITION = "SELECT number, digest FROM nextpdf_position"
 _IMPATIENCE_SECONDS = 1
 _REPLAY_BATCH = 200
+_BARRIERS_A_LOOK = 32
 _SNAPSHOT_AFTER_RECORDS = 2000
 _SNAPSHOT_BYTES_PER_RECORD = 2**17
 """Snapshots get rarer as the ledger grows, so that their cost for each record stays the same."""
@@ -70,7 +71,7 @@ class LogStateStore(Ledger):
         cache_folder: str | os.PathLike[str] | None,
         impatient: bool,
     ) -> None:
-        self._name = name
+        self._name, self._barriers = name, 0
         with explained(self):
             self._records = open_records()
             # A copy of the log has the same id, and a history of its own.
@@ -109,6 +110,15 @@ class LogStateStore(Ledger):
                     _advance(db, number, record)
                     return result
                 self._catch_up()
+
+    def barrier(
+        self, writer: Writer, outcomes: Sequence[Outcome], progress: Progress, announce_skips: bool, at: str
+    ) -> Recorded:
+        """In a long run the first shard makes snapshots on the way, or a retry's new machine would replay it all."""
+        self._barriers += 1
+        if not writer.shard.number and self._barriers % _BARRIERS_A_LOOK == 0:
+            self.compact(only_if_due=True)
+        return super().barrier(writer, outcomes, progress, announce_skips, at)
 
     def finish(self, writer: Writer, progress: Progress, at: str) -> None:
         super().finish(writer, progress, at)
@@ -161,6 +171,7 @@ class LogStateStore(Ledger):
         return f"{type(self).__name__}({self._name})"
 
     def _open_cache(self) -> None:
+        self._cache.start_from(self._fetch_snapshot)
         _prepare(self._cache)
         self._restore()
         self._catch_up()
@@ -168,6 +179,15 @@ class LogStateStore(Ledger):
         self._records.flush(number)
         if self._records.has_records_after(number) and self._read(_position)[0] == number:
             raise StateError(f"record {number + 1} of {self._name} is missing; restore it from a backup")
+
+    def _fetch_snapshot(self, file: Path) -> bool:
+        if snapshot := self._records.latest_snapshot():
+            # It may be damaged, or replaced by a later one. ``_restore`` tries again, and reports what is wrong.
+            with suppress(FileNotFoundError, StorageError, sqlite3.Error):
+                self._records.fetch(snapshot, file)
+                with closing(sqlite3.connect(file)) as fetched:
+                    return bool(fetched.execute(_POSITION).fetchall())
+        return False
 
     def _catch_up(self) -> None:
         while True:

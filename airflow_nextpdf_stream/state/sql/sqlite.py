@@ -3,9 +3,10 @@
 import fcntl
 import os
 import sqlite3
+import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
@@ -40,7 +41,7 @@ class Sqlite:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._thread_lock, self._watchdog.watching(), self.engine.connect() as db:
+        with self._thread_lock, self.engine.connect() as db:
             yield db
 
     @contextmanager
@@ -53,9 +54,21 @@ class Sqlite:
     def writing(self) -> Iterator[Connection]:
         self._check_files()
         with self.alone() as db, db.begin():
-            db.exec_driver_sql("BEGIN IMMEDIATE")
+            with self._watchdog.watching():
+                db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
         self._check_files()
+
+    def start_from(self, fetch: Callable[[Path], bool]) -> None:
+        """If there is no file yet, take the one that ``fetch`` may write. Copying it in by SQLite is far slower."""
+        assert self._path
+        names = (self._path, f"{self._path}-wal")
+        if any(map(os.path.exists, names)):
+            return
+        with self._file_lock(), tempfile.TemporaryDirectory(dir=os.path.dirname(self._path)) as scratch:
+            if not any(map(os.path.exists, names)) and fetch(file := Path(scratch, "first.db")):
+                files.sync_paths([file])
+                files.link_if_absent(file, self._path)
 
     def is_locked(self, seconds: float) -> bool:
         """Whether another process keeps the right to write for this long."""
@@ -103,10 +116,11 @@ class Sqlite:
         lock = os.open(f"{self._path}-lock", os.O_WRONLY | os.O_CREAT, files.OWN_FILE)
         try:
             deadline = time.monotonic() + (seconds or waiting.LIMIT_SECONDS)
-            while not _try_lock(lock):
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-                time.sleep(0.001)
+            with self._watchdog.watching():
+                while not _try_lock(lock):
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                    time.sleep(0.001)
             yield
         finally:
             os.close(lock)

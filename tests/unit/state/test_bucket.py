@@ -113,3 +113,28 @@ def test_a_mistyped_place_is_not_read_as_empty(moto_client, moto_bucket, tmp_pat
 def test_a_directory_bucket_is_refused(bucket, tmp_path):
     with pytest.raises(SettingsError, match="does not list in order"):
         BucketStateStore(f"s3://{bucket}/state", id, tmp_path)
+
+
+def snapshots(shelf):
+    return [key for key in shelf if key.endswith(".db.gz")]
+
+
+def test_a_long_run_makes_snapshots_on_the_way_and_a_new_machine_starts_from_the_latest(shelf, machine):
+    writer = start(store := machine())
+    for offset in range(1, 261):
+        save(store, writer, commit(offset))
+    assert len(snapshots(shelf)) == 1
+    assert len(shelf) < 50
+    assert offsets(machine()) == list(range(1, 261))
+
+
+def test_a_snapshot_that_is_cut_short_is_reported_and_leaves_no_cache(shelf, machine, tmp_path):
+    save(store := machine(), start(store), commit(1))
+    store.compact()
+    [key] = snapshots(shelf)
+    whole, shelf[key] = shelf[key], shelf[key][:-20]
+    with pytest.raises(StateError, match=r"snapshot \d+ .* is damaged"):
+        shelf.open_state(tmp_path)
+    shelf[key] = whole
+    with shelf.open_state(tmp_path) as again:
+        assert offsets(again) == [1]
