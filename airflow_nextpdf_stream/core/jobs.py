@@ -141,7 +141,7 @@ class JobReader:
         if not isinstance(record, PassedOver):
             raise SettingsError(f"job {offset} is a {type(record).__name__}; pass it through read_source")
         if record.share != self._share:
-            raise SettingsError("the source was read for another shard or destination; give read_source this config")
+            raise SettingsError("the source was read for another shard or destination; give read_share this config")
         return None
 
     def _job(self, offset: int, record: SourceRecord) -> Job | None:

@@ -86,6 +86,8 @@ class CommitRequest(NamedTuple):
     data: bytes
     sha256: str
     overwrite: bool = False
+    is_taken: bool = False
+    """The ledger shows a document there, so a create would most likely be wasted."""
 
 
 class Committer(Protocol):

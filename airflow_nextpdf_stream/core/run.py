@@ -139,9 +139,8 @@ class Run:
             if outcome.status is JobTerminalStatus.COMMITTED:
                 self.committer.prepare(job.destination)
                 window.intents.append((job, outcome))
-                documents.append(
-                    CommitRequest(job.job_id, job.target, rendered.result.pdf, rendered.sha256, job.overwrite)
-                )
+                pdf, is_taken = rendered.result.pdf, bool(outcome.seen_revision)
+                documents.append(CommitRequest(job.job_id, job.target, pdf, rendered.sha256, job.overwrite, is_taken))
             else:
                 window.outcomes[job.offset] = outcome
         if documents:

@@ -49,7 +49,7 @@ def grouped(reads: Iterable[Read], parser: RecordParser) -> Iterator[SourceRecor
 def _entry(read: Read, columns: list[str]) -> tuple[bytes, int, bytes]:
     row, where, from_spreadsheet = read
     where = where.encode(errors="replace").decode()
-    if isinstance(row, InvalidRecord | RenderManifest):
+    if isinstance(row, (InvalidRecord, RenderManifest)):
         raise _unknown(where, row.reason if isinstance(row, InvalidRecord) else "it is a whole job, and not a row")
     try:
         name = [text_of(row.values, column, "group_by", from_spreadsheet) for column in columns]

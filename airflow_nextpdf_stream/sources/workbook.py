@@ -32,9 +32,11 @@ def read_workbook(stream: IO[bytes], name: str, parser: RecordParser, wanted: st
     if sheet is None:
         return
     # Empty rows above the first cell are given, but not empty columns before it.
-    left = sheet.start[1]
+    left, marked = sheet.start[1], {number for number, _ in percentages or ()}
     rows = (
         (number, [_value(cell, (number, column) in (percentages or ())) for column, cell in enumerate(cells, left)])
+        if number in marked
+        else (number, [cell if type(cell) is str else _value(cell) for cell in cells])
         for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1)
     )
     sample = [row for row in islice(rows, SAMPLE_LINES) if span(_texts(row[1]))]
@@ -74,15 +76,15 @@ def _sheet(book: CalamineWorkbook, parts: Parts, name: str, wanted: str | None) 
     return found if filled else None
 
 
-def _value(cell: Any, is_percentage: bool) -> Any:
+def _value(cell: Any, is_percentage: bool = False) -> Any:
     kind = type(cell)
     if kind is float or kind is int:
+        if not is_percentage and abs(cell) < 10**15 and cell == int(cell):
+            return int(cell)
         # A spreadsheet works to 15 digits. What lies beyond is noise, or the lost end of an id.
         number = Decimal(f"{cell:.15g}")
-        if is_percentage:
-            return f"{number.scaleb(2):f}%"
-        return int(cell) if abs(cell) < 10**15 and cell == int(cell) else number
-    if isinstance(cell, datetime.date | datetime.time):
+        return f"{number.scaleb(2):f}%" if is_percentage else number
+    if isinstance(cell, (datetime.date, datetime.time)):
         return cell.isoformat()
     if kind is datetime.timedelta:
         minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)

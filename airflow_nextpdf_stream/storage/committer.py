@@ -120,9 +120,10 @@ class ObjectStorageCommitter:
     def _round(
         self, documents: list[CommitRequest], results: dict[OutputObjectKey, CommitReceipt | Exception]
     ) -> list[CommitRequest]:
-        """Create first, and look only where that fails, so a new document costs one request. Returns the unsettled."""
-        taken, stale, vanished = [], [], []
-        for document, created in self._write(documents, replace=False):
+        """A new document costs one request: create first, and look only where that fails. Returns the unsettled."""
+        unsynced: list[tuple[str, str]] = []
+        taken, stale, vanished = [document for document in documents if document.is_taken], [], []
+        for document, created in self._write([it for it in documents if not it.is_taken], replace=False):
             if created is False:
                 taken.append(document)
             else:
@@ -131,11 +132,13 @@ class ObjectStorageCommitter:
                 )
         # What is at a taken key may be ours, from a try whose reply was lost. Its digest tells.
         for document, found in zip(taken, self._each(self._sha_of, [d.target for d in taken]), strict=True):
-            if found is None:
-                vanished.append(document)
+            # Without the right to list, S3 denies a look at a key that is free.
+            if found is None or (document.is_taken and isinstance(found, Exception)):
+                vanished.append(document._replace(is_taken=False))
             elif isinstance(found, Exception):
                 results[document.target] = found
             elif found == document.sha256:
+                unsynced += [(document.target.container, document.target.key)] * document.is_taken
                 results[document.target] = _receipt(document, reused=True)
             elif document.overwrite:
                 stale.append(document)
@@ -143,6 +146,8 @@ class ObjectStorageCommitter:
                 results[document.target] = OutputCommitConflictError(
                     f"another document is at {document.target.uri}; choose another output, or set overwrite"
                 )
+        if self._folders and unsynced:
+            self._folders.flush(unsynced)
         for document, replaced in self._write(stale, replace=True):
             results[document.target] = replaced if isinstance(replaced, Exception) else _receipt(document, reused=False)
         return vanished

@@ -55,48 +55,47 @@ def features(bench):
         source, *more = jobs.path
         return run(Jobs(source, jobs.count), *more, *exports.OPTIONS, "--data", seller)
 
-    with servers.gcs_server() as endpoint:
-        servers.google_client(endpoint).create_bucket("docs")
-        emulator = {"STORAGE_EMULATOR_HOST": endpoint}
-        cases = {
-            "Short invoice, for comparison": (invoices(), plain),
-            "Letters from CSV": (partial(_csv, bench), lambda run, jobs: run(jobs, *as_rows)),
-            "Letters from Parquet": (partial(_parquet, bench), lambda run, jobs: run(jobs, *as_rows)),
-            **{
-                f"Grouped rows from {name}": (partial(_export, bench, suffix), from_export)
-                for name, suffix in {"a workbook": ".xlsx", "CSV": ".csv", "SQLite": ".db"}.items()
-            },
-            "To the GCS emulator": (
-                invoices(),
-                lambda run, jobs: run(jobs, to=f"gs://docs/{bench.fresh().name}", env=emulator),
-            ),
-            "PNG logo": (invoices(_with(logo="logo.png")), plain),
-            "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), plain),
-            "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), plain),
-            "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), plain),
-            "Form of 20 fields": (invoices(_as_form), plain),
-            "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), plain),
-            "Korean": (invoices(_in_words(KOREAN, "ko-KR")), plain),
-            "Arabic": (invoices(_in_words(ARABIC, "ar-SA")), plain),
-            "Chinese": (invoices(_in_words(CHINESE, "zh-CN", "")), plain),
-            "Hindi": (invoices(_in_words(HINDI, "hi-IN")), plain),
-            "Lines with units, rates and words that seldom repeat": (invoices(_in_detail), plain),
-            "Watermark": (invoices(), lambda run, jobs: run(jobs, "--watermark", "DRAFT")),
-            "Password": (invoices(lambda job: job | {"password": job["jobId"]}), plain),
-            "Overwriting every document": (invoices(), overwrite),
-            "Nothing but dead letters": (
-                invoices(lambda job: job | {"data": {}}),
-                lambda run, jobs: run(jobs, "--keep-going", all_are="deadLettered"),
-            ),
-        }
-        usual = []
-        for name, (write, measure) in cases.items():
-            one, many = write(1), write(bench.scaled(MANY))
-            runs = [partial(bench.run_through, interface, templates=templates) for interface in INTERFACES]
-            pairs = [bench.medians(partial(measure, run, one), partial(measure, run, many)) for run in runs]
-            usual = usual or [timing.rate for _, timing in pairs]
-            share = min(timing.rate / rate for (_, timing), rate in zip(pairs, usual, strict=True))
-            yield [name, *(f"{timing.rate:,.0f} ({single.seconds:.2f})" for single, timing in pairs), f"{share:.0%}"]
+    def to_gcs(run, jobs):
+        with servers.gcs_server() as endpoint:  # It slows down as it fills.
+            servers.google_client(endpoint).create_bucket("docs")
+            return run(jobs, to="gs://docs/new", env={"STORAGE_EMULATOR_HOST": endpoint})
+
+    cases = {
+        "Short invoice, for comparison": (invoices(), plain),
+        "Letters from CSV": (partial(_csv, bench), lambda run, jobs: run(jobs, *as_rows)),
+        "Letters from Parquet": (partial(_parquet, bench), lambda run, jobs: run(jobs, *as_rows)),
+        **{
+            f"Grouped rows from {name}": (partial(_export, bench, suffix), from_export)
+            for name, suffix in {"a workbook": ".xlsx", "CSV": ".csv", "SQLite": ".db"}.items()
+        },
+        "To the GCS emulator": (invoices(), to_gcs),
+        "PNG logo": (invoices(_with(logo="logo.png")), plain),
+        "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), plain),
+        "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), plain),
+        "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), plain),
+        "Form of 20 fields": (invoices(_as_form), plain),
+        "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), plain),
+        "Korean": (invoices(_in_words(KOREAN, "ko-KR")), plain),
+        "Arabic": (invoices(_in_words(ARABIC, "ar-SA")), plain),
+        "Chinese": (invoices(_in_words(CHINESE, "zh-CN", "")), plain),
+        "Hindi": (invoices(_in_words(HINDI, "hi-IN")), plain),
+        "Lines with units, rates and words that seldom repeat": (invoices(_in_detail), plain),
+        "Watermark": (invoices(), lambda run, jobs: run(jobs, "--watermark", "DRAFT")),
+        "Password": (invoices(lambda job: job | {"password": job["jobId"]}), plain),
+        "Overwriting every document": (invoices(), overwrite),
+        "Nothing but dead letters": (
+            invoices(lambda job: job | {"data": {}}),
+            lambda run, jobs: run(jobs, "--keep-going", all_are="deadLettered"),
+        ),
+    }
+    usual = []
+    for name, (write, measure) in cases.items():
+        one, many = write(1), write(bench.scaled(MANY))
+        runs = [partial(bench.run_through, interface, templates=templates) for interface in INTERFACES]
+        pairs = [bench.medians(partial(measure, run, one), partial(measure, run, many)) for run in runs]
+        usual = usual or [timing.rate for _, timing in pairs]
+        share = min(timing.rate / rate for (_, timing), rate in zip(pairs, usual, strict=True))
+        yield [name, *(f"{timing.rate:,.0f} ({single.seconds:.2f})" for single, timing in pairs), f"{share:.0%}"]
 
 
 def commands(bench):

@@ -1,4 +1,4 @@
-"""The arguments of ``nextpdf-stream run``, carried out by the operator or the library, and timed once it is imported."""
+"""The arguments of ``nextpdf-stream run``, carried out by the operator or the library, timed once it is imported."""
 
 import json
 import os

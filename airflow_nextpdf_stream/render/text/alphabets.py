@@ -21,6 +21,9 @@ _COMMON = (
 )
 # Latin, Greek, Cyrillic, punctuation and symbols, in which one character is one glyph wherever it stands.
 _PLAIN_BLOCKS = ((0x20, 0x2FF), (0x370, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x205E), (0x20A0, 0x20BF), (0x2100, 0x2134))
+leaves_the_plain_blocks = re.compile(
+    f"[^{''.join(f'{chr(first)}-{chr(last)}' for first, last in _PLAIN_BLOCKS)}]"
+).search
 _NOT_ENCODED = "\ufffe"
 _LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 30_000, 64
@@ -49,7 +52,7 @@ class _Steps(dict[int, int]):
 
     def __missing__(self, code: int) -> int:
         character = chr(code)
-        if code > _PLAIN_BLOCKS[-1][1] or not any(first <= code <= last for first, last in _PLAIN_BLOCKS):
+        if leaves_the_plain_blocks(character):
             raise NotPlainError
         kind = unicodedata.category(character)
         if kind[0] in "MC" or kind in ("Zl", "Zp") or not self._face.draws(character):

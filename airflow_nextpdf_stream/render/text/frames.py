@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.data.direction import Joined
 from airflow_nextpdf_stream.render.pdf.file import Link
-from airflow_nextpdf_stream.render.text.alphabets import NotPlainError
+from airflow_nextpdf_stream.render.text.alphabets import NotPlainError, leaves_the_plain_blocks
 from airflow_nextpdf_stream.render.text.faces import EM, STEP, Glyph
 from airflow_nextpdf_stream.render.text.styles import Anchor, Line, Style, TextContext, TextRun, anchor_of, word_spacing
 from airflow_nextpdf_stream.render.text.typefaces import SHOW
@@ -144,7 +144,7 @@ class Frame:
 
     def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
         """The lines of one paragraph of plain words that each fit. None for any other text, and for none."""
-        if not (text := text.rstrip(" ")):
+        if not (text := text.rstrip(" ")) or (not text.isascii() and leaves_the_plain_blocks(text)):
             return None
         spelled, space = self._alphabet.spelled, self._space
         limit, used = self._limit + space, 0

@@ -19,8 +19,9 @@ with_zeros = partial(re.compile("[1-9]").sub, "0")
 
 _BROKEN_AT_ONCE = 2048
 _MOST_REMEMBERED = 4096
-# No line starts with a closing mark or ends with an opening one, even where a space stands between.
-_PHRASES = re.compile(r" *[^ ]+(?: +(?=[^\w ])[^ ]+|(?<![\w.,]) +[^ ]+)* *| +").findall
+_OPENING = r"""(\[{¿¡"'«‹‘“„‚（［｛〈《「『【〔"""
+_PHRASES = re.compile(rf"(?<=[^\s{_OPENING}] )(?=\w)|(?<=[一-鿿])(?=[一-鿿])").split
+"""Cuts only where a line can surely break, so that the pieces come again. ICU finds the other places."""
 
 
 class Part(Struct, frozen=True):

@@ -189,3 +189,31 @@ class TestFolder:
         monkeypatch.setattr(os, "link", lambda *paths: (link(*paths), link(*paths)))
         assert files.create_file(tmp_path / "a", b"1")
         assert not files.create_file(tmp_path / "a", b"2")
+
+
+def replace_known(client, data, target=TARGET):
+    with ObjectStorageCommitter(client, target.scheme, FakeClock()) as committer:
+        return committer.commit_all([CommitRequest("job", target, data, digest(data), True, is_taken=True)])[0]
+
+
+def test_a_key_that_the_ledger_knows_is_looked_at_first_and_created_if_it_is_free_or_cannot_be_seen():
+    client = CountingClient()
+    assert not replace_known(client, b"1").idempotent_reuse
+    create, client.put_if_absent = client.put_if_absent, None
+    assert [replace_known(client, data).idempotent_reuse for data in (b"1", b"2")] == [True, False]
+
+    def deny(*_):
+        raise StorageError("denied")
+
+    client.objects.clear()
+    client.put_if_absent, client.sha_of = create, deny
+    assert replace_known(client, b"3").sha256 == digest(client.objects["docs", "a.pdf"])
+
+
+def test_a_file_that_is_found_by_looking_first_is_synced(tmp_path, monkeypatch):
+    (tmp_path / "a.pdf").write_bytes(PDF)
+    monkeypatch.setattr(files, "sync_paths", (synced := []).extend)
+    assert replace_known(
+        LocalObjectStorageClient(), PDF, OutputObjectKey("file", str(tmp_path), "a.pdf")
+    ).idempotent_reuse
+    assert str(tmp_path) in synced

@@ -127,3 +127,13 @@ def test_the_number_of_workers_follows_the_containers_limits(tmp_path, monkeypat
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert default_workers(tmp_path) == workers
+
+
+@pytest.mark.parametrize("fatal", [0, 7, 19])
+def test_results_that_die_with_their_worker_are_made_again_and_not_charged(settings, fatal):
+    data = [{"exit": 7} if number == fatal else {"n": number} for number in range(60)]
+    with ProcessPoolRenderEngine(settings, 1) as pool:
+        render(pool, *[{}] * 9)
+        results = render(pool, *data)
+    assert [result.offset for result in results if result.error_code] == [fatal]
+    assert all(repr(one).encode() in result.pdf for one, result in zip(data, results, strict=True) if "n" in one)
