@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 DEMO := .venv-demo
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test lint bench simulate sweep kills test-airflow-versions constraints
+.PHONY: help install demo test lint bench simulate sweep kills million test-airflow-versions constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1:\2/p' Makefile | awk -F: '{printf "%-28s %s\n", $$1, $$2}'
@@ -36,6 +36,9 @@ sweep: $(INSTALLED) ## Fail each storage and state call in turn, and again durin
 
 kills: $(INSTALLED) ## Kill the real command, its workers and the relay 200 times
 	$(BIN)/python -m tests.faults.kills $(ARGS)
+
+million: $(INSTALLED) ## Publish a million invoices in four shards through kills, and check each
+	$(BIN)/python -m tests.faults.million $(ARGS)
 
 test-airflow-versions: test-airflow-oldest test-airflow-newest ## Run the Airflow tests on 3.2 and on the newest release
 

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig, lane_of
-from airflow_nextpdf_stream.core.errors import JobError
+from airflow_nextpdf_stream.core.config import Shard, StreamProcessorConfig
 from airflow_nextpdf_stream.core.targets import Destination
 
 
@@ -21,13 +20,6 @@ class Share(msgspec.Struct, frozen=True):
     def has_the_invalid(self) -> bool:
         """A record that is no job has no output, and so falls to the first lane."""
         return self.shard.owns(0)
-
-    def lacks(self, output: str) -> bool:
-        try:
-            uri = self.destination.uri + self.destination.relative(output)
-        except JobError:
-            return not self.has_the_invalid
-        return not self.shard.owns(lane_of(uri))
 
 
 class PassedOver(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from itertools import chain
 from airflow_nextpdf_stream.core.errors import SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
 from airflow_nextpdf_stream.core.sharing import PassedOver
-from airflow_nextpdf_stream.sources.records import Read, RecordBuffer, RecordParser, as_bytes
+from airflow_nextpdf_stream.sources.records import Read, RecordBuffer, RecordParser, as_bytes, foreign_to
 from airflow_nextpdf_stream.sources.text import BOM, encoding_advice, is_undecoded, wrong_encoding
 
 MAX_UNDECODED_RECORDS = 10
@@ -33,8 +33,9 @@ def read_json(
         raise SourceError(f"{name} does not start like JSON; if it is CSV or Parquet, set 'format' to say so")
     split = _Values(name, parser.limit).split if _SPREAD_OUT.match(start) else _Lines(parser.limit).split
     undecoded, encoding_shown, passed, share = 0, False, 0, parser.share
+    is_foreign = share and foreign_to(share, parser.limit)
     for line, text in split(chain(head, pieces), blank_lines + 1):
-        if share and isinstance(text, str) and parser.is_foreign(text):
+        if is_foreign and type(text) is str and is_foreign(text):
             passed, encoding_shown = passed + 1, encoding_shown or not text.isascii()
             continue
         if share and passed:

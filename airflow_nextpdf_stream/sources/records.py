@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 
-from airflow_nextpdf_stream.core.errors import RenderManifestError
+from airflow_nextpdf_stream.core.config import lane_of
+from airflow_nextpdf_stream.core.errors import JobError, RenderManifestError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest, RowNotes, SourceRecord
 from airflow_nextpdf_stream.core.sharing import Share
 from airflow_nextpdf_stream.sources.json_rows import parse_row, to_json
@@ -50,16 +51,6 @@ class RecordParser:
         self.limit = options.max_record_bytes
         self.mapper = RowMapper(options.rows) if options.rows else None
         self.share = share
-        # The shard that reports invalid records must see each whole. To any other, the output is enough.
-        self._glance = RenderManifest.from_json if share and share.has_the_invalid else _decode_address
-
-    def is_foreign(self, text: str) -> bool:
-        """Whether this record surely is another shard's."""
-        assert self.share
-        try:
-            return len(text) * 4 <= self.limit and self.share.lacks(self._glance(text).output)
-        except (RenderManifestError, ValueError, RecursionError):
-            return False
 
     def from_json(self, text: str | bytes) -> Content:
         # A character is at most four bytes, so most records need not be encoded to be measured.
@@ -102,6 +93,21 @@ class RecordParser:
         return InvalidRecord.of(
             as_bytes(row.text), row.problem, None if row.is_totals else self.mapper.label(row.values)
         )
+
+
+def foreign_to(share: Share, limit: int) -> Callable[[str], bool]:
+    """Tells whether a record surely is another shard's."""
+    # The shard that reports invalid records must see each whole. To any other, the output is enough.
+    glance = RenderManifest.from_json if share.has_the_invalid else _decode_address
+    prefix, relative, owns, longest = share.destination.uri, share.destination.relative, share.shard.owns, limit // 4
+
+    def is_foreign(text: str) -> bool:
+        try:
+            return len(text) <= longest and not owns(lane_of(prefix + relative(glance(text).output)))
+        except (JobError, ValueError, RecursionError):
+            return False
+
+    return is_foreign
 
 
 class RecordBuffer:

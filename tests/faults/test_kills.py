@@ -1,5 +1,6 @@
 import pytest
 
+from tests.faults import million
 from tests.faults.kills import play_round
 
 
@@ -19,3 +20,8 @@ def test_kills_change_nothing(place, store, request):
 
 def test_kills_change_nothing_though_signed_bytes_differ_each_time():
     assert play_round(0, "folder", "sqlite", length=450, most=2, signed=True)["run"]
+
+
+def test_shards_of_real_invoices_end_exact_through_kills():
+    landed, _ = million.play(3000, 4, "bucket")
+    assert landed.total()

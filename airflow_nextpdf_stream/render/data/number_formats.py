@@ -38,7 +38,8 @@ def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[N
         return before.replace("¤", symbol), after.replace("¤", symbol)
 
     (before, after), (minus_before, minus_after) = affixes(False), affixes(True)
-    groups = re.compile(rf"\B(?=(?:\d{{{2 if pattern.grouping == (3, 2) else 3}}})+$)").sub
+    width = 2 if pattern.grouping == (3, 2) else 3
+    groups = re.compile(rf"\B(?=(?:\d{{{width}}})+$)").sub
 
     def write(number: Number) -> str:
         digits = str(number)
@@ -49,7 +50,9 @@ def _writer(locale: str, style: str, currency: str | None = None) -> Callable[[N
         units, point, fraction = digits.lstrip("-").partition(".")
         if len(units) > 3:
             head = units[:-3]
-            units = f"{groups(group, head) if len(head) > 2 else head}{group}{units[-3:]}"
+            if len(head) > width:
+                head = groups(group, head) if len(head) > 2 * width else f"{head[:-width]}{group}{head[-width:]}"
+            units = f"{head}{group}{units[-3:]}"
         if digits[0] == "-" and number:
             return f"{minus_before}{units}{point and decimal}{fraction}{minus_after}"
         return f"{before}{units}{point and decimal}{fraction}{after}"
@@ -66,7 +69,7 @@ def money(value: Any, currency: str, exact: bool = False) -> str:
     write, unit = _cashier(conventions().locale, currency)
     if type(value) is Decimal and value.same_quantum(unit) and value.adjusted() < 9:  # As the sums give it.
         return write(value)
-    number = to_amount(value, currency)
+    number = to_number(value) if type(value) is int else to_amount(value, currency)
     amount = _quantize(number, unit)
     return write(EXACT.normalize(number) if exact and amount != number else amount)
 

@@ -1,7 +1,7 @@
 """A request as it travels to a renderer, and its result on the way back."""
 
 import hashlib
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -9,7 +9,9 @@ from msgspec.structs import astuple, replace
 from airflow_nextpdf_stream.core.errors import ErrorCode, JobError, SigningError
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
-from airflow_nextpdf_stream.render.renderer import Renderer
+
+if TYPE_CHECKING:  # The pool has no need of Jinja.
+    from airflow_nextpdf_stream.render.renderer import Renderer
 
 
 class PackedResult(msgspec.Struct, array_like=True):
@@ -35,7 +37,7 @@ class PackedRequest(msgspec.Struct, array_like=True):
     def of(cls, request: RenderRequest) -> Self:
         return cls(request.offset, encode_json(request.manifest), *astuple(request)[2:])
 
-    def render_with(self, renderer: Renderer) -> PackedResult:
+    def render_with(self, renderer: "Renderer") -> PackedResult:
         try:
             manifest = RenderManifest.from_json(self.manifest)
             pdf = renderer.render(RenderRequest(self.offset, manifest, *astuple(self)[2:]))

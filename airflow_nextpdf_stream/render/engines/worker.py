@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import takewhile
 
 from airflow_nextpdf_stream.render.engines.channel import GATHER_BYTES, GATHER_SECONDS, Channel
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest, PackedResult
@@ -21,6 +22,14 @@ from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 _PR_SET_PDEATHSIG = 1
+_USUALLY_NEEDED = (
+    "airflow_nextpdf_stream.render.layout.template",
+    "babel.dates",
+    "pymupdf_fonts.NotoSans_Regular",
+    "pymupdf_fonts.NotoSans_Bold",
+    "airflow_nextpdf_stream.render.pdf.images",
+)
+"""Loaded for as long as no work has come."""
 
 
 def serve(descriptor: int, tally: int, parent: int, memory_bytes: int) -> None:
@@ -35,9 +44,8 @@ def serve(descriptor: int, tally: int, parent: int, memory_bytes: int) -> None:
     gc.set_threshold(20_000)
     waiting = select.poll()
     waiting.register(descriptor, select.POLLIN)
-    if not waiting.poll(0):
-        # No work has come yet, so there is time to load the renderer that most jobs need.
-        import_module("airflow_nextpdf_stream.render.layout")
+    for module in takewhile(lambda _: not waiting.poll(0), _USUALLY_NEEDED):
+        import_module(module)
     channel = Channel(socket.socket(fileno=descriptor))
     with suppress(EOFError, ConnectionError):
         renderer = Renderer(channel.receive(RenderSettings))

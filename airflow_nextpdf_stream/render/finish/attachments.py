@@ -51,7 +51,7 @@ def _stream(name: str, content: bytes) -> bytes:
     # A date is required, and the true one would make each render differ.
     entries = b"/Type/EmbeddedFile/Subtype/%b/Params<</Size %d/ModDate<%b>>>"
     values = kind.replace("/", "#2F").encode(), len(content), b"D:20000101000000Z".hex().encode()
-    return deflated_stream(entries % values, content, level=1).written()
+    return deflated_stream(entries % values, content, level=2).written()
 
 
 def _list(file: OpenFile, name: str, stream: bytes, description: str, relationship: bytes) -> None:

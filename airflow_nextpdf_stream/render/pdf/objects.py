@@ -48,6 +48,7 @@ def raw_stream(entries: bytes, data: bytes, references: tuple[int, ...] = ()) ->
 
 
 def deflated_stream(entries: bytes, data: bytes, references: tuple[int, ...] = (), level: int = 6) -> PdfObject:
+    """Level 1 only finds repeats, which is most of what a page's operators have, in half the time of level 2."""
     return raw_stream(entries + b"/Filter/FlateDecode", zlib_ng.compress(data, level), references)
 
 

@@ -6,9 +6,12 @@ page, as from a layout that was tried and dropped, are left out.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from functools import lru_cache
+from itertools import count, pairwise, repeat
+from typing import Any
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.render.pdf.open_file import OpenFile
@@ -38,8 +41,8 @@ class Tags:
     def __init__(self) -> None:
         self._elements: list[tuple[bytes, int, bytes]] = [(b"Document", -1, b"")]
         """The role, the parent and any further entries of each."""
-        self._content: dict[int, list[tuple[int, int]]] = {}
-        """An element's page and identifier there or, below zero, its annotation."""
+        self._marks: list[tuple[int, int, int]] = []
+        """An element, its page, and its identifier there or, below zero, its annotation."""
         self._owners: list[list[int] | int] = []
         self.parent: int | None = 0
         """Of the elements that are made now. None makes artifacts."""
@@ -71,37 +74,24 @@ class Tags:
 
     def place(self, operators: bytes, page: int) -> tuple[bytes, bytes]:
         """A page's operators as they are written, and the entry that the page needs."""
-        parts, elements, content = operators.split(b"\x01"), self._elements, self._content
+        parts, elements = operators.split(b"\x01"), self._elements
         owners = list(map(int, parts[1::2]))
-        parts[1::2] = [b"/%b<</MCID %d>>BDC " % (elements[owner][0], mark) for mark, owner in enumerate(owners)]
-        for mark, owner in enumerate(owners):
-            content.setdefault(owner, []).append((page, mark))
+        parts[1::2] = [_opening(elements[owner][0], mark) for mark, owner in enumerate(owners)]
+        self._marks += zip(owners, repeat(page), count())
         self._owners.append(owners)
         return b"".join(parts), b"/StructParents %d" % (len(self._owners) - 1)
 
     def link(self, parent: int | None, page: int, annotation: int) -> int:
         """Returns the annotation's key."""
-        self._content[len(self._elements)] = [(page, -annotation)]
+        self._marks.append((len(self._elements), page, -annotation))
         self._owners.append(len(self._elements))
         self._elements.append((b"Link", parent or 0, b""))
         return len(self._owners) - 1
 
     def write(self, file: OpenFile) -> None:
-        elements, content = self._elements, self._content
-        used = {-1, 0}
-        for index in content:
-            while index not in used:
-                used.add(index)
-                index = elements[index][1]
-        kept = [
-            at for at, (role, parent, _) in enumerate(elements) if at in used or (role in _CELLS and parent in used)
-        ]
-        first = len(file.objects) + 1
+        elements, kept, first = self._elements, self._kept(), len(file.objects) + 1
         references = {index: b"%d 0 R" % number for number, index in enumerate([-1, *kept], first)}
-        children: dict[int, list[bytes]] = {}
-        for index in kept:
-            children.setdefault(elements[index][1], []).append(references[index])
-        check_headings([elements[index][0][1] - 48 for index in kept if elements[index][0][0] == 72])  # "H"
+        check_headings([role[1] - 48 for index in kept if (role := elements[index][0])[0] == 72])  # "H"
         owners = [
             b"%d %b" % (key, references[own])
             if isinstance(own, int)
@@ -111,18 +101,37 @@ class Tags:
         file.objects.append(
             b"<</Type/StructTreeRoot/K %b/ParentTree<</Nums[%b]>>>>" % (references[0], b" ".join(owners))
         )
+        kids: defaultdict[int, list[Any]] = defaultdict(list)
+        for mark in self._marks:
+            kids[mark[0]].append(mark)
         for index in kept:
-            (role, parent, entries), own = elements[index], content.get(index, ())
-            if len(own) == 1 and own[0][1] >= 0 and index not in children:
-                kids = b"/Pg %d 0 R/K %d" % own[0]
+            kids[elements[index][1]].append(references[index])
+        for index in kept:
+            (role, parent, entries), own = elements[index], kids[index]
+            if len(own) == 1 and type(only := own[0]) is tuple and only[2] >= 0:
+                written = b"<</S/%b/P %b/Pg %d 0 R/K %d%b>>" % (role, references[parent], only[1], only[2], entries)
             else:
-                kids = b"/K[%b]" % b" ".join([*map(_kid, own), *children.get(index, ())])
-            file.objects.append(b"<</S/%b/P %b%b%b>>" % (role, references[parent], kids, entries))
+                listed = b" ".join([_kid(*kid) if type(kid) is tuple else kid for kid in own])
+                written = b"<</S/%b/P %b/K[%b]%b>>" % (role, references[parent], listed, entries)
+            file.objects.append(written)
         file.catalogue |= {b"/StructTreeRoot": references[-1], b"/MarkInfo": b"<</Marked true>>"}
 
+    def _kept(self) -> list[int]:
+        """The elements that have reached a page, those above them, and the empty cells of their rows."""
+        elements, used = self._elements, {-1, 0}
+        above = {mark[0] for mark in self._marks}
+        while above := above - used:
+            used |= above
+            above = {elements[index][1] for index in above}
+        return [at for at, it in enumerate(elements) if at in used or (it[0] in _CELLS and it[1] in used)]
 
-def _kid(content: tuple[int, int]) -> bytes:
-    page, mark = content
+
+@lru_cache(maxsize=4096)
+def _opening(role: bytes, mark: int) -> bytes:
+    return b"/%b<</MCID %d>>BDC " % (role, mark)
+
+
+def _kid(_element: int, page: int, mark: int) -> bytes:
     if mark < 0:
         return b"<</Type/OBJR/Pg %d 0 R/Obj %d 0 R>>" % (page, -mark)
-    return b"<</Type/MCR/Pg %d 0 R/MCID %d>>" % content
+    return b"<</Type/MCR/Pg %d 0 R/MCID %d>>" % (page, mark)

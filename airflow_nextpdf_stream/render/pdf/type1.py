@@ -57,7 +57,7 @@ def embed(name: bytes, codes: bytes, glyphs: Sequence[EncodedGlyph]) -> Resource
 
 
 def _stream(entries: bytes, data: bytes) -> PdfObject:
-    return deflated_stream(entries, data, level=1) if len(data) > _WORTH_DEFLATING else raw_stream(entries, data)
+    return deflated_stream(entries, data, level=2) if len(data) > _WORTH_DEFLATING else raw_stream(entries, data)
 
 
 @lru_cache(maxsize=len(CODES))

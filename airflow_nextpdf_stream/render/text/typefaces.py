@@ -86,11 +86,13 @@ class Subsets:
     def resources(self, operators: bytes) -> dict[bytes, Resource]:
         """The fonts that ``operators`` need."""
         fonts = {}
+        # In a long document, a few glyphs too many are cheaper than finding every string.
+        any_font = len(operators) > _LONG_DOCUMENT and CODES.translate(None, CODES.translate(None, operators))
         for face in dict.fromkeys((*self._primary, *self._codes)):
             name, own = self._names[face], self._codes.get(face)
             if face not in self._primary:
                 fonts[name] = _font(face, CODES, self._codes[face].glyphs[: len(CODES)])
-            elif shown := name + b" " in operators and _shown(name, operators):
+            elif shown := name + b" " in operators and (any_font or _shown(name, operators)):
                 uncommon = tuple(own.glyphs[own.common : len(CODES)]) if own else ()
                 fonts[name] = _embedded(face, _needed(alphabet_of(face), shown, uncommon) or b" ", uncommon)
             for font, start in enumerate(range(len(CODES), len(own.glyphs), _PER_FONT), 1) if own else ():
@@ -117,8 +119,6 @@ class Subsets:
 
 def _shown(font: bytes, operators: bytes) -> bytes:
     """At least the codes shown in ``font``. Reading them back costs less than having each cell note its own."""
-    if len(operators) > _LONG_DOCUMENT:  # A few glyphs too many are then cheaper than finding every string.
-        return operators
     return b"".join(re.findall(font + rb" \d+ Tf\[([^\t]*)", operators))
 
 
