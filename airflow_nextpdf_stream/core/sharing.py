@@ -11,8 +11,8 @@ class Share(msgspec.Struct, frozen=True):
     destination: Destination
 
     @classmethod
-    def of(cls, config: StreamProcessorConfig | None) -> "Share | None":
-        if config is None or config.shard.total == 1 or not config.destination:
+    def of(cls, config: StreamProcessorConfig) -> "Share | None":
+        if config.shard.total == 1 or not config.destination:
             return None
         return cls(config.shard, Destination.parse(config.destination))
 

@@ -36,7 +36,7 @@ class Uploader:
 
     def __init__(self, route: Route) -> None:
         self._options = {
-            pycurl.CUSTOMREQUEST: "PUT",
+            pycurl.UPLOAD: 1,
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
             pycurl.PATH_AS_IS: 1,
             pycurl.NOSIGNAL: 1,
@@ -98,5 +98,7 @@ def _load(handle: pycurl.Curl, upload: Upload, answer: BytesIO) -> None:
     headers = [f"{name}: {value}" if value else f"{name};" for name, value in upload.headers.items()]
     handle.setopt(pycurl.URL, upload.url)
     handle.setopt(pycurl.HTTPHEADER, [*headers, "Expect:", "Accept:", "Proxy-Connection:"])
-    handle.setopt(pycurl.POSTFIELDS, upload.body)
+    # A body that cannot be read twice keeps libcurl from sending it again by itself, when a reply is lost.
+    handle.setopt(pycurl.READFUNCTION, BytesIO(upload.body).read)
+    handle.setopt(pycurl.INFILESIZE, len(upload.body))
     handle.setopt(pycurl.WRITEFUNCTION, answer.write)

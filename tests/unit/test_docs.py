@@ -12,6 +12,7 @@ import typer
 
 from airflow_nextpdf_stream import ErrorCode
 from airflow_nextpdf_stream.cli import app
+from tests.support.mail import mail_server
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,7 +32,10 @@ def test_getting_started(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     (tmp_path / "docs").symlink_to(PAGES[1].parent)
     script = "".join(blocks("getting-started.md", "sh"))
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    with mail_server() as server:
+        script = re.sub(r"smtp://\S+", server.url, script)
+        subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    assert server.recipients == ["ap@sample.example", "compta@sarl.example"]
     receipts = [json.loads(file.read_text())["receipt"] for file in (tmp_path / "events").iterdir()]
     assert sorted((receipt["uri"].rpartition("/")[2], receipt["revision"]) for receipt in receipts) == [
         ("1001.pdf", 1),

@@ -42,6 +42,7 @@ def client(request, connect, proxy, moto_bucket):
     client = InBatches(connect(proxy.url, config=Config(read_timeout=1)))
     if request.param == "later call":
         client.put_if_absent(moto_bucket, "earlier.pdf", *B)
+        client.put_if_absent(moto_bucket, "opens a connection.pdf", *B)
         proxy.requests.clear()
     return client
 

@@ -203,7 +203,7 @@ def test_a_window_is_under_way_at_once_and_one_that_is_larger_is_whole(proxy):
 
 def test_an_overwrite_whose_reply_is_lost_is_not_sent_again(proxy):
     with closing(aws_client("s3", proxy.url)) as boto, ObjectStorageCommitter(S3ObjectStorageClient(boto), "s3") as to:
-        for text in "ab":
+        for text in "xab":  # The last leaves an open connection, on which libcurl would send a request again.
             commit(to, ["again.pdf"], text=text, overwrite=True)
         proxy.requests.clear()
         proxy.script = in_turn(None, None, Fault.DROP_REPLY)
