@@ -17,6 +17,7 @@ from airflow_nextpdf_stream import (
     StreamProcessorError,
 )
 from airflow_nextpdf_stream.hooks.clouds import CloudHook
+from airflow_nextpdf_stream.storage.buckets import POOL_SIZE
 from tests.support.cloud_settings import ACCESS_KEY, PROJECT, SECRET_KEY
 from tests.support.tasks import dag_in, job, needs, postgres_fields, rendered, run_task
 
@@ -127,7 +128,7 @@ def test_an_amazon_connections_settings_win_and_ours_fill_the_rest(connect):
     connect("aws_default", "aws", login="from-the-connection", password=SECRET_KEY, extra=extra)
 
     config = CloudHook().client("s3").meta.config
-    assert (config.region_name, config.read_timeout, config.max_pool_connections) == ("eu-west-1", 7, 64)
+    assert (config.region_name, config.read_timeout, config.max_pool_connections) == ("eu-west-1", 7, POOL_SIZE)
     assert config.s3["addressing_style"] == "path"
     config = CloudHook(aws_region="ap-south-1").client("sqs").meta.config
     assert (config.region_name, config.connect_timeout, config.retries["total_max_attempts"]) == ("ap-south-1", 5, 1)
