@@ -3,15 +3,20 @@
 A file is written and synced under a temporary name, then linked or renamed into place, and then its folder is synced.
 """
 
+import ctypes
 import errno
 import fcntl
 import os
+import re
+import resource
 import secrets
 import stat
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from airflow_nextpdf_stream.core.errors import SettingsError
@@ -20,6 +25,10 @@ StrPath = str | os.PathLike[str]
 
 OWN_FILE, OWN_FOLDER = 0o660, 0o770
 """The state's modes. The group keeps what the umask gives it, since tasks and Airflow's UI may be different users."""
+
+OPEN_FILES = 128 if resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 256 else 64
+"""How many are written and synced together."""
+_WORTH_A_SYNCFS = 16
 
 NO_HARD_LINKS = frozenset({errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP})
 """What ``link`` answers on a mount that has no atomic create."""
@@ -125,15 +134,22 @@ def private_folder(name: str) -> Path:
 
 def sync_paths(paths: Iterable[StrPath]) -> None:
     """Make files' contents, or folders' entries, durable."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
+    waiting = list(paths)
+    for start in range(0, len(waiting), OPEN_FILES):
+        descriptors = []
         try:
-            _sync([descriptor])
+            for path in waiting[start : start + OPEN_FILES]:
+                descriptors.append(os.open(path, os.O_RDONLY))
+            _sync(descriptors)
         finally:
-            os.close(descriptor)
+            for descriptor in descriptors:
+                os.close(descriptor)
 
 
 def _sync(descriptors: Sequence[int]) -> None:
+    if len(descriptors) >= _WORTH_A_SYNCFS and _syncfs(descriptors):
+        # Without a journal, ext4 writes its own blocks after it has emptied the drive's cache. This empties it again.
+        descriptors = descriptors[-1:]
     if hasattr(os, "posix_fadvise") and len(descriptors) > 1:
         # On Linux this starts each file's write-back, so that the fsyncs below share one journal commit.
         for descriptor in descriptors:
@@ -144,3 +160,33 @@ def _sync(descriptors: Sequence[int]) -> None:
         # macOS's fsync stops at the drive's cache. This empties it, for all of the files; network mounts lack it.
         with suppress(OSError):
             fcntl.fcntl(descriptors[-1], fcntl.F_FULLFSYNC)
+
+
+def _syncfs(descriptors: Sequence[int]) -> bool:
+    """Sync their whole filesystem at once, if that is as safe. It reports errors since the first one was opened."""
+    device, *others = {os.fstat(descriptor).st_dev for descriptor in descriptors}
+    if others or device not in _local_devices():
+        return False
+    if _libc().syncfs(descriptors[0]):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return True
+
+
+@cache
+def _local_devices() -> set[int]:
+    """Those on which ``syncfs`` waits for the disk, as it does not on FUSE, and reports errors, as since Linux 5.8."""
+    devices: set[int] = set()
+    if sys.platform == "linux" and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 8):
+        import psutil
+
+        for mount in psutil.disk_partitions(all=True):
+            with suppress(OSError):
+                # A network or FUSE mount that hides this one has no major number.
+                if mount.fstype in ("ext4", "xfs") and os.major(device := os.stat(mount.mountpoint).st_dev):
+                    devices.add(device)
+    return devices
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)

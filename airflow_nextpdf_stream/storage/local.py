@@ -22,7 +22,6 @@ from airflow_nextpdf_stream.core.targets import RESERVED_PREFIX
 from airflow_nextpdf_stream.storage.client import NewObject
 
 STAGING = f"{RESERVED_PREFIX}-staging"
-_OPEN_FILES = 64
 
 _BELOW_A_FILE = "lies below a file"
 _BAD_KEY = {
@@ -70,8 +69,8 @@ class LocalObjectStorageClient:
 
     def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception]:
         answers: list[bool | Exception] = []
-        for start in range(0, len(objects), _OPEN_FILES):
-            for container, batch in groupby(objects[start : start + _OPEN_FILES], lambda new: new.container):
+        for start in range(0, len(objects), files.OPEN_FILES):
+            for container, batch in groupby(objects[start : start + files.OPEN_FILES], lambda new: new.container):
                 answers += _write(container, list(batch), _replace if replace else files.link_if_absent)
         return answers
 
@@ -113,21 +112,20 @@ def _write(root: str, objects: list[NewObject], place: Callable[[str, str], bool
     answers: list[bool | Exception] = []
     folders: dict[str, str] = {}
     try:
+        real_root = os.path.realpath(root)
         with files.staged(_staging_folder(root), [new.data for new in objects]) as sources:
             for new, source in zip(objects, sources, strict=True):
                 parent, _, name = new.key.rpartition("/")
                 try:
                     if parent not in folders:
-                        folder = _inside(root, parent, new.key)
-                        os.makedirs(folder, exist_ok=True)
-                        folders[parent] = folder
+                        folders[parent] = _made_inside(real_root, parent, new.key)
                     answers.append(place(source, f"{folders[parent]}/{name}"))
                 except JobError as error:
                     answers.append(error)
                 except OSError as error:
                     answers.append(_explained(error, root, new.key))
             # Also where the file was there already: whoever linked it may have died before this step.
-            files.sync_paths(_up_to(os.path.realpath(root), folders.values()))
+            files.sync_paths(_up_to(real_root, folders.values()))
     except OSError as error:
         return [_explained(error, root, None)] * len(objects)
     return answers
@@ -145,6 +143,23 @@ def _staging_folder(root: str) -> str:
     if not os.path.isdir(folder):
         files.make_folders(folder)
     return folder
+
+
+def _made_inside(real_root: str, relative: str, key: str) -> str:
+    """A folder's real path. Nearly always it is there, with no symlink on the way, and one call a level shows that."""
+    path = real_root.rstrip("/")
+    for name in relative.split("/") if relative else ():
+        if name in ("", ".", "..") or not _is_folder(path := f"{path}/{name}"):
+            os.makedirs(folder := _inside(real_root, relative, key), exist_ok=True)
+            return folder
+    return path or "/"
+
+
+def _is_folder(path: str) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode)
+    except OSError:
+        return False
 
 
 def _inside(root: str, relative: str, key: str) -> str:

@@ -1,5 +1,7 @@
+import ctypes
 import errno
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +21,8 @@ from airflow_nextpdf_stream import (
 )
 from airflow_nextpdf_stream.core.ports import CommitRequest
 from airflow_nextpdf_stream.core.targets import Destination
+from airflow_nextpdf_stream.storage.client import NewObject
+from airflow_nextpdf_stream.storage.local import STAGING
 from tests.support.streams import CountingClient, FakeClock, digest
 
 PDF = b"%PDF-1.7 example-rendered-bytes"
@@ -217,3 +221,26 @@ def test_a_file_that_is_found_by_looking_first_is_synced(tmp_path, monkeypatch):
         LocalObjectStorageClient(), PDF, OutputObjectKey("file", str(tmp_path), "a.pdf")
     ).idempotent_reuse
     assert str(tmp_path) in synced
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_many_files_are_synced_before_they_get_their_names_and_their_folders_after(tmp_path, monkeypatch, is_local):
+    steps, link = [], os.link
+    monkeypatch.setattr(files, "_local_devices", lambda: {tmp_path.stat().st_dev} if is_local else set())
+    monkeypatch.setattr(files, "_libc", lambda: SimpleNamespace(syncfs=lambda _: steps.append("S")))
+    (tmp_path / STAGING).mkdir()
+    monkeypatch.setattr(os, "fsync", lambda _: steps.append("f"))
+    monkeypatch.setattr(os, "link", lambda *names: steps.append("l") or link(*names))
+    objects = [NewObject(str(tmp_path), f"{number}/a.pdf", PDF, "") for number in range(20)]
+    assert LocalObjectStorageClient().put_all(objects, replace=False) == [True] * 20
+    assert "".join(steps) == ("Sf" + "l" * 20 + "Sf" if is_local else "f" * 20 + "l" * 20 + "f" * 21)
+
+
+def test_a_filesystem_that_cannot_be_synced_publishes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_local_devices", lambda: {tmp_path.stat().st_dev})
+    monkeypatch.setattr(
+        files, "_libc", lambda: SimpleNamespace(syncfs=lambda _: (ctypes.set_errno(errno.ENOSPC), -1)[1])
+    )
+    objects = [NewObject(str(tmp_path), f"{number}.pdf", PDF, "") for number in range(20)]
+    assert all("free some space" in str(answer) for answer in LocalObjectStorageClient().put_all(objects, False))
+    assert not list(tmp_path.glob("*.pdf"))
