@@ -31,13 +31,13 @@ _Job = TypeVar("_Job", bound=Job)
 class Pacing:
     """Expects PDFs as large as the latest ones, and takes longer strides in a long run, unless the run sets its own.
 
-    :param distant: Each step of the state takes several round trips, so the strides are long from the start.
+    :param distant: Each step of the state takes several round trips, so the strides are longer, and from the start.
     """
 
     def __init__(self, config: StreamProcessorConfig, engine: RenderEngine, *, distant: bool = False) -> None:
         self._window_size, self.checkpoint_interval = config.window_size, config.checkpoint_interval_jobs
         self._batch_bytes = getattr(engine, "max_batch_bytes", RenderEngine.max_batch_bytes)
-        self._long_window = min(_LONG_WINDOW, getattr(engine, "max_batch_size", _LONG_WINDOW))
+        self._long_window = min(_LONG_WINDOW * (2 if distant else 1), getattr(engine, "max_batch_size", _LONG_WINDOW))
         self._long_from = (1 if distant else _LONG_FROM) if config.has_default_strides else None
         self._pdf_bytes = 0
 

@@ -176,7 +176,7 @@ class _Sums:
         amounts: dict[Treatment, list[Decimal]] = {}
         whole, latest = vocabulary is _LINE, None
         for index, line in enumerate(given):
-            plain = type(line) is dict and line.keys() == _PLAIN_LINE  # Most are.
+            plain = type(line) is dict and len(line) == 3 and _PLAIN_LINE.issuperset(line)  # Most are.
             if not plain:
                 line = vocabulary.read(line, "lines", index)
             quantity, price = line.get("quantity"), line.get("price")

@@ -58,19 +58,35 @@ class Frame:
         self._show = SHOW % (style.typeface.names[style.typeface.faces[0]], style.size, b"%b")
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
+        self._line = self._draw.replace(b"Td%b", b"Td" + self._show)
         self._recent: dict[str, Drawn] = {}
 
     def drawn(self, text: str, context: TextContext) -> Drawn:
         if drawn := self._recent.get(text):
             return drawn
         uses = context.subsets.uses
-        lines = self.lines(text, context) if text else ()
-        drawn = self.draw(lines), len(lines) * self.leading
+        if not (drawn := self._common(text) if text.isascii() and "\n" not in text else None):
+            lines = self.lines(text, context) if text else ()
+            drawn = self.draw(lines), len(lines) * self.leading
         if uses == context.subsets.uses and len(text) <= _LONGEST_REMEMBERED:
             if len(self._recent) == _MOST_REMEMBERED:
                 self._recent.clear()
             self._recent[text] = drawn
         return drawn
+
+    def _common(self, text: str) -> Drawn | None:
+        """The usual cell, with no step between its rows of words and its operators."""
+        rows = None if self._justified else self._wrapped(text)
+        if not rows or (len(rows) > 1 and text.count(" ") <= 2):  # It may be an amount.
+            return None
+        baseline, operators = self._baseline, []
+        try:
+            for strings, used in rows:
+                operators.append(self._line % (self._origin - used * self._shift, baseline, b" ".join(strings)))
+                baseline -= self.leading
+        except TypeError:
+            return None
+        return b"".join(operators), self._baseline - baseline
 
     def column(self, texts: Sequence[str], context: TextContext) -> tuple[Sequence[bytes], Sequence[int]]:
         """The operators of each text, and their heights unless none is more than a line."""
@@ -142,12 +158,12 @@ class Frame:
             for offset, width, url in links
         )
 
-    def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
-        """The lines of one paragraph of plain words that each fit. None for any other text, and for none."""
+    def _wrapped(self, text: str) -> list[tuple[list[Any], int]] | None:
+        """The words and the steps of each line, if all are plain and each fits. None for any other text, or none."""
         if not (text := text.rstrip(" ")) or (not text.isascii() and leaves_the_plain_blocks(text)):
             return None
         spelled, space = self._alphabet.spelled, self._space
-        limit, used = self._limit + space, 0
+        limit, used = self._limit, -space
         rows: list[tuple[list[Any], int]] = []
         row: list[Any] = []
         try:
@@ -156,28 +172,33 @@ class Frame:
                 if used + steps <= limit:
                     row.append(string)
                     used += steps
-                elif steps > limit or self.style.hyphenate:
+                elif steps - space > limit or self.style.hyphenate:
                     return None
                 elif word:
                     while not row[-1] and len(row) > 1:
                         row.pop()
                         used -= space
                     rows.append((row, used))
-                    row, used = [string], steps
+                    row, used = [string], steps - space
         except NotPlainError:
             return None
         rows.append((row, used))
+        return rows
+
+    def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
+        if not (rows := self._wrapped(text)):
+            return None
         lines: list[PlacedLine] = []
         for strings, used in rows:
             try:
                 shown = self._show % b" ".join(strings)
             except TypeError:
                 shown = self._uncommon(strings, context)
-            if self._justified and strings is not row and (spaces := len(strings) - 1):
-                spare = int(self._width - (used - space) * self._step)
+            if self._justified and strings is not rows[-1][0] and (spaces := len(strings) - 1):
+                spare = int(self._width - used * self._step)
                 lines.append((self._left, word_spacing(spare, spaces, shown), ()))
             else:
-                lines.append((int(self._origin - (used - space) * self._shift), shown, ()))
+                lines.append((int(self._origin - used * self._shift), shown, ()))
         return lines
 
     def _uncommon(self, words: list[bytes | tuple[Glyph, ...]], context: TextContext) -> bytes:
