@@ -44,24 +44,17 @@ def staged(folder: StrPath, contents: Sequence[bytes], mode: int = 0o666) -> Ite
         yield paths
     finally:
         for path in paths:
-            try:  # noqa: SIM105 - `suppress` costs half as much as the call.
+            with suppress(FileNotFoundError):
                 os.unlink(path)
-            except FileNotFoundError:
-                pass
 
 
 def _write_new(paths: Sequence[str], contents: Sequence[bytes], mode: int) -> None:
-    descriptors = []
-    try:
+    with _synced_and_closed() as descriptors:
         for path, content in zip(paths, contents, strict=True):
             descriptors.append(descriptor := os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
             written = os.write(descriptor, content)
             while written < len(content):
                 written += os.write(descriptor, memoryview(content)[written:])
-        _sync(descriptors)
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)
 
 
 def link_if_absent(source: StrPath, target: StrPath) -> bool:
@@ -136,14 +129,21 @@ def sync_paths(paths: Iterable[StrPath]) -> None:
     """Make files' contents, or folders' entries, durable."""
     waiting = list(paths)
     for start in range(0, len(waiting), OPEN_FILES):
-        descriptors = []
-        try:
+        with _synced_and_closed() as descriptors:
             for path in waiting[start : start + OPEN_FILES]:
                 descriptors.append(os.open(path, os.O_RDONLY))
-            _sync(descriptors)
-        finally:
-            for descriptor in descriptors:
-                os.close(descriptor)
+
+
+@contextmanager
+def _synced_and_closed() -> Iterator[list[int]]:
+    """A list to put descriptors in. After an error they are only closed."""
+    descriptors: list[int] = []
+    try:
+        yield descriptors
+        _sync(descriptors)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _sync(descriptors: Sequence[int]) -> None:

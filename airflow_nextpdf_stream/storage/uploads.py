@@ -1,4 +1,4 @@
-"""Many PUTs at once from one thread, by libcurl. A thread and urllib3 for each cost five times the CPU."""
+"""Many PUTs at once from one thread, by libcurl. A thread and urllib3 for each cost several times the CPU."""
 
 import time
 from collections.abc import Mapping, Sequence

@@ -47,6 +47,7 @@ def paginate(page: Page, body: Sequence[Instance], margins: Margins, letterhead:
     while pieces and isinstance(pieces[-1], Gap):
         pieces.pop()
 
+    # Not `functools.cache`, which is slow to set up for each document.
     made: dict[tuple[int, int], tuple[Filled, Filled, int, int]] = {}
 
     def surroundings(number: int, count: int) -> tuple[Filled, Filled, int, int]:
