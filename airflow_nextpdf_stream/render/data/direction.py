@@ -24,8 +24,10 @@ _FIELD = re.compile(f"{FIELD_START}([^{FIELD_START}{FIELD_END}]*){FIELD_END}")
 _NEIGHBOURS = re.compile(f"{FIELD_END}( *){FIELD_START}")
 _LINE = re.compile("[^\n\r]+")
 _WORD = r"(?:\([A-Za-z\d]+\)|[A-Za-z\d])++"
-_SEQUENCE = re.compile(rf"(?<![A-Za-z\d])(?:(?<![^\W\d])[-+−#])?{_WORD}(?:[-–/.:,_ \u00a0]{_WORD})*+")
-"""Digits and Latin letters in groups: ``+971 4 000 1234``, ``12/2026-07``."""
+_SEQUENCE = re.compile(
+    rf"(?<![A-Za-z\d])(?:(?<![^\W\d])[-+−#])?{_WORD}(?:[-–/.:,_ \u00a0]{_WORD})*+(?:(?<=[A-Z])[$£¥])?"
+)
+"""Digits and Latin letters in groups: ``+971 4 000 1234``, ``12/2026-07``, ``9.50 US$``."""
 _ONE_NUMBER = re.compile(r"\d+(?:[.,:/\u00a0]\d+)*|\D*").fullmatch
 UNNOTED = dict.fromkeys(map(ord, (FIELD_START, FIELD_END)))
 """For ``str.translate``."""

@@ -169,6 +169,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 def member(owner: Any, key: Any, path: str | None = None) -> Any:
     """``owner[key]``, where a position or a key may be a number or its text."""
+    if type(owner) is dict and type(key) is str and key in owner:
+        return owner[key]
     if isinstance(key, Absent):
         key.fail()
     if isinstance(owner, (int, Decimal)):

@@ -1,8 +1,10 @@
 """QR and bar codes, as rectangles."""
 
 import re
+import struct
 from functools import lru_cache
 from itertools import groupby
+from operator import getitem
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.render.data.fields import BadValueError, shown
@@ -20,7 +22,7 @@ _ACCEPTED = {
     "upca": (r"[0-9]{11,12}", "11 digits, or 12 with the check digit"),
     "itf": (r"(?:[0-9]{2})+", "an even number of digits"),
 }
-_STRETCH = 10
+_STRETCH = 8
 """A matrix is drawn this many modules at a time, since those come again and again."""
 _DARK = re.compile(b"\0+")
 
@@ -54,17 +56,34 @@ def symbol(kind: str, text: str, correction: str = "M") -> Symbol:
     height, columns = image.shape
     rows = height if kind in _MATRICES else 1
     pixels = bytes(memoryview(image))  # type: ignore[arg-type]
+    if rows == 1:
+        return Symbol(columns, rows, _bars(0, 1, pixels[:columns]).replace(b"Y", b"0") + b"f")
     rectangles, top = [], 0
-    starts = range(0, columns, step := _STRETCH if rows > 1 else columns)
-    for row, same in groupby([pixels[start : start + columns] for start in range(0, rows * columns, columns)]):
+    for row, same in groupby(_stretches(columns).iter_unpack(pixels)):
         count = len(list(same))
-        bars = b"".join([_bars(start, row[start : start + step]) for start in starts])
-        rectangles.append(bars.replace(b"Y", b"%d" % top).replace(b"H", b"%d" % count))
+        rectangles.append(b"".join(map(getitem, _tables(columns, count), row)).replace(b"Y", b"%d" % top))
         top += count
     return Symbol(columns, rows, b"".join(rectangles) + b"f")
 
 
-@lru_cache(maxsize=8192)
-def _bars(start: int, pixels: bytes) -> bytes:
-    """With letters in place of their top and height. All are filled as one path, so no seam shows where two meet."""
-    return b"".join([b"%d Y %d H re\n" % (start + dark.start(), len(dark[0])) for dark in _DARK.finditer(pixels)])
+@lru_cache(maxsize=16)
+def _stretches(columns: int) -> struct.Struct:
+    return struct.Struct("".join([f"{min(_STRETCH, columns - start)}s" for start in range(0, columns, _STRETCH)]))
+
+
+class _Table(dict[bytes, bytes]):
+    def __init__(self, start: int, height: int) -> None:
+        self._place = start, height
+
+    def __missing__(self, pixels: bytes) -> bytes:
+        return self.setdefault(pixels, _bars(*self._place, pixels))
+
+
+@lru_cache(maxsize=16)
+def _tables(columns: int, height: int) -> list[_Table]:
+    return [_Table(start, height) for start in range(0, columns, _STRETCH)]
+
+
+def _bars(start: int, height: int, pixels: bytes) -> bytes:
+    """With a letter in place of their top. All are filled as one path, so no seam shows where two meet."""
+    return b"".join([b"%d Y %d %d re\n" % (start + it.start(), len(it[0]), height) for it in _DARK.finditer(pixels)])

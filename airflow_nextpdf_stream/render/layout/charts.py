@@ -20,8 +20,9 @@ from airflow_nextpdf_stream.render.data.printing import to_text
 from airflow_nextpdf_stream.render.layout.blocks import Draft, Instance
 from airflow_nextpdf_stream.render.layout.graphics import Graphic
 from airflow_nextpdf_stream.render.layout.pieces import Piece
-from airflow_nextpdf_stream.render.text.frames import Frame, PlacedLine
-from airflow_nextpdf_stream.render.text.styles import Style
+from airflow_nextpdf_stream.render.text.frames import Frame
+from airflow_nextpdf_stream.render.text.recent import Recent
+from airflow_nextpdf_stream.render.text.styles import Style, TextContext
 
 MOST_VALUES = 5000
 _COLOURS = (b".114 .247 .431 rg ", b".878 .58 .173 rg ", b".247 .6 .557 rg ", b".69 .282 .365 rg ", b".6 g ")
@@ -37,32 +38,33 @@ class _Plot(NamedTuple):
     top: int
     width: int
     height: int
-    low: Decimal
-    high: Decimal
+    high: float
+    scale: float
 
     def y(self, value: Decimal | int) -> int:
-        return -self.top - round((self.high - value) * self.height / (self.high - self.low))
+        return -self.top - round((self.high - float(value)) * self.scale)
 
 
 class _Lettering:
     def __init__(self, style: Style, draft: Draft) -> None:
-        self._frame, self._context = _frame_of(style), draft.context
-        self._lines: dict[str, list[PlacedLine]] = {}
+        self._set, self._context = _texts_in(style).get, draft.context
 
     def width(self, text: str) -> int:
-        return max([0, *[_WIDE - line[0] for line in self._set(text)]])
+        return self._set(text, self._context)[1]
 
     def at(self, text: str, left: int, top: int) -> bytes:
-        lines = [(left, shown, links) for _, shown, links in self._set(text)]
-        return b"q 1 0 0 1 0 %d cm %bQ\n" % (-top, self._frame.draw(lines))
-
-    def _set(self, text: str) -> list[PlacedLine]:
-        return self._lines.get(text) or self._lines.setdefault(text, self._frame.lines(text, self._context))
+        return b"q 1 0 0 1 %d %d cm %bQ\n" % (left, -top, self._set(text, self._context)[0])
 
 
 @lru_cache(maxsize=64)
-def _frame_of(style: Style) -> Frame:
-    return Frame(style, 0, _WIDE, False, b"")
+def _texts_in(style: Style) -> Recent:
+    frame = Frame(style, 0, _WIDE, False, b"")
+
+    def with_its_width(text: str, context: TextContext) -> tuple[bytes, int]:
+        lines = frame.lines(text, context)
+        return frame.draw([(0, shown, ()) for _, shown, _ in lines]), max([0, *[_WIDE - line[0] for line in lines]])
+
+    return Recent(with_its_width)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -89,7 +91,8 @@ class Chart(Graphic):
         marks, leading, height = [_printed(tick) for tick in ticks], self.style.leading, self.height or _HEIGHT
         margin, above = max(map(letters.width, marks)) + _GAP, leading // 2 + (leading + _GAP) * bool(names)
         below = leading + _GAP // 2 if labels else leading // 2
-        plot = _Plot(left + margin, above, width - margin, height - above - below, ticks[0], ticks[-1])
+        inner = height - above - below
+        plot = _Plot(left + margin, above, width - margin, inner, float(ticks[-1]), inner / float(ticks[-1] - ticks[0]))
         if min(plot.width, plot.height) < leading:
             raise RenderError("this chart has no room beside its labels; make it larger")
         colours = [colour for colour, _ in zip(cycle(self.colours or _COLOURS), series)]
@@ -113,12 +116,8 @@ class Chart(Graphic):
             for index, span in enumerate(row):
                 if span and span[0] != span[1]:
                     edge = plot.left + slot * (index + 0.5) + bar * (number % abreast - abreast / 2)
-                    yield b"%d %d %d %d re f\n" % (
-                        edge,
-                        plot.y(span[0]),
-                        max(bar, 1),
-                        plot.y(span[1]) - plot.y(span[0]),
-                    )
+                    foot = plot.y(span[0])
+                    yield b"%d %d %d %d re f\n" % (edge, foot, max(bar, 1), plot.y(span[1]) - foot)
 
 
 def _lines(spans: list[list[Any]], colours: list[bytes], plot: _Plot) -> Iterator[bytes]:

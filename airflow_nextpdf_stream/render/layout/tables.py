@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -128,6 +128,7 @@ class _PlacedRow:
         self.section = row.section
         self._extent = _joined(list(spans.values()))
         self._spans = [_joined([spans[i] for i in range(c.column, c.column + c.span) if i in spans]) for c in row.cells]
+        self._frame = cache(self._new_frame)
         self._paint = lru_cache(maxsize=32)(self._painted)
         self._shown = [index for index, (_, width) in enumerate(self._spans) if width]
         self._padding = row.padding.top + row.padding.bottom + (row.rule.thickness if row.rule else 0)
@@ -191,7 +192,7 @@ class _PlacedRow:
         (left, width), padding = self._spans[index], self._row.padding
         return left + padding.left, width - padding.left - padding.right
 
-    def _frame(self, index: int, top: int) -> Frame | None:
+    def _new_frame(self, index: int, top: int) -> Frame | None:
         style = self._row.cells[index].style
         if style is None or not self._spans[index][1]:
             return None

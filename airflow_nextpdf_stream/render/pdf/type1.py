@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 from airflow_nextpdf_stream.render.pdf import cff
@@ -21,8 +20,8 @@ _CMAP = (
 _DESCRIPTOR = (
     b"/Flags 4/FontBBox[%d %d %d %d]/ItalicAngle 0/Ascent 930/Descent -250/CapHeight 714/StemV 80" % cff.BOUNDS
 )
-_WORTH_DEFLATING = 8192  # Outlines shrink by only a third, and deflating them costs more than all the rest.
-_HEXADECIMAL = [b"%02X" % code for code in range(256)]
+_WORTH_DEFLATING = 16384  # Outlines shrink by a sixth to a third, and deflating them costs more than all the rest.
+_CHARACTERS = [b"<%02X><%%b>\n" % code for code in range(256)]
 
 
 class EncodedGlyph(NamedTuple):
@@ -38,20 +37,11 @@ def embed(name: bytes, codes: bytes, glyphs: Sequence[EncodedGlyph]) -> Resource
     charstrings, advances, texts = zip(*glyphs, strict=True)
     checksum = zlib.crc32(b"".join(charstrings))
     name = b"%b+%b" % (bytes([65 + (checksum >> shift) % 26 for shift in range(0, 30, 5)]), name)
-    widths = [b"0"] * 256
-    for code, advance in zip(codes, advances, strict=True):
-        widths[code] = advance
-    first, last = codes[0], codes[-1]
-    differences, characters = _templates(len(codes))
+    frame, characters = _templates(codes)
     return (
-        PdfObject(
-            b"<</Type/Font/Subtype/Type1/BaseFont/%b/FirstChar %d/LastChar %d/Widths[%b]/Encoding<</Differences[%b]>>"
-            b"/FontDescriptor %%d 0 R/ToUnicode %%d 0 R>>"
-            % (name, first, last, b" ".join(widths[first : last + 1]), differences % tuple(codes)),
-            (1, 2),
-        ),
+        PdfObject(frame % (name, *advances), (1, 2)),
         PdfObject(b"<</Type/FontDescriptor/FontName/%b%b/FontFile3 %%d 0 R>>" % (name, _DESCRIPTOR), (3,)),
-        _stream(b"", characters % tuple(chain(*zip(map(_HEXADECIMAL.__getitem__, codes), texts, strict=True)))),
+        _stream(b"", characters % texts),
         _stream(b"/Subtype/Type1C", cff.program(name, codes, charstrings)),
     )
 
@@ -60,9 +50,25 @@ def _stream(entries: bytes, data: bytes) -> PdfObject:
     return deflated_stream(entries, data, level=2) if len(data) > _WORTH_DEFLATING else raw_stream(entries, data)
 
 
+@lru_cache(maxsize=512)
+def _templates(codes: bytes) -> tuple[bytes, bytes]:
+    """The font's dictionary, with gaps for its name and its advances; and its ToUnicode map, with gaps for texts."""
+    widths = [b"0"] * 256
+    for code in codes:
+        widths[code] = b"%b"
+    first, last = codes[0], codes[-1]
+    frame = (
+        b"<</Type/Font/Subtype/Type1/BaseFont/%%b/FirstChar %d/LastChar %d/Widths[%b]/Encoding<</Differences[%b]>>"
+        b"/FontDescriptor %%%%d 0 R/ToUnicode %%%%d 0 R>>"
+        % (first, last, b" ".join(widths[first : last + 1]), _differences(len(codes)) % tuple(codes))
+    )
+    sections = [codes[start : start + 100] for start in range(0, len(codes), 100)]
+    mapped = [
+        b"%d beginbfchar\n%bendbfchar\n" % (len(it), b"".join(map(_CHARACTERS.__getitem__, it))) for it in sections
+    ]
+    return frame, _CMAP % b"".join(mapped)
+
+
 @lru_cache(maxsize=len(CODES))
-def _templates(count: int) -> tuple[bytes, bytes]:
-    """The encoding and the ToUnicode map of a font of ``count`` glyphs, to be filled in."""
-    differences = b" ".join(b"%d/" + name for name in cff.GLYPH_NAMES[:count])
-    sections = (min(100, count - start) for start in range(0, count, 100))
-    return differences, _CMAP % b"".join(b"%d beginbfchar\n%bendbfchar\n" % (n, b"<%b><%b>\n" * n) for n in sections)
+def _differences(count: int) -> bytes:
+    return b" ".join(b"%d/" + name for name in cff.GLYPH_NAMES[:count])

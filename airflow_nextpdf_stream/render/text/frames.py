@@ -6,6 +6,9 @@ need wrapping, or the full treatment of ``paragraphs``.
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +18,7 @@ from airflow_nextpdf_stream.render.data.direction import Joined
 from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.text.alphabets import NotPlainError, leaves_the_plain_blocks
 from airflow_nextpdf_stream.render.text.faces import EM, STEP, Glyph
+from airflow_nextpdf_stream.render.text.recent import Recent
 from airflow_nextpdf_stream.render.text.styles import Anchor, Line, Style, TextContext, TextRun, anchor_of, word_spacing
 from airflow_nextpdf_stream.render.text.typefaces import SHOW
 
@@ -29,9 +33,8 @@ _SPACING = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 _AMOUNT = re.compile(r"[^\d \n]{0,8} ?\d[\d.,'’\u00a0\u202f]{0,50} ?[^\d \n]{0,8}").fullmatch
 _ONE_NUMBER = re.compile(r"([^\d\s]{0,8}\xa0?)([0-9]+(?:[.,][0-9]+)*)((?:\xa0?[^\d\s]{1,8})?)").fullmatch
 _SAMPLE = "9876543210"
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 256, 200
-"""Of a frame's latest texts. Labels, senders and products come again and again."""
 _SMALLEST_AMOUNT = 400
+_ANY_WIDTH = 1 << 30
 
 
 class Frame:
@@ -59,20 +62,19 @@ class Frame:
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
         self._line = self._draw.replace(b"Td%b", b"Td" + self._show)
-        self._recent: dict[str, Drawn] = {}
+        self.drawn, self._sample = Recent(self._drawn).get, Recent(self._on_one_line).get
 
-    def drawn(self, text: str, context: TextContext) -> Drawn:
-        if drawn := self._recent.get(text):
+    def _drawn(self, text: str, context: TextContext) -> Drawn:
+        if text.isascii() and "\n" not in text and (drawn := self._common(text)):
             return drawn
-        uses = context.subsets.uses
-        if not (drawn := self._common(text) if text.isascii() and "\n" not in text else None):
+        if text.isascii() or not leaves_the_plain_blocks(text) or _SPACING.search(text) or text.isspace():
             lines = self.lines(text, context) if text else ()
-            drawn = self.draw(lines), len(lines) * self.leading
-        if uses == context.subsets.uses and len(text) <= _LONGEST_REMEMBERED:
-            if len(self._recent) == _MOST_REMEMBERED:
-                self._recent.clear()
-            self._recent[text] = drawn
-        return drawn
+        elif amounts := self._amounts([text], context):
+            context.subsets.note(None)  # Its digits went in after it was shown.
+            return amounts[0], self.leading
+        else:
+            lines = self._unbroken(self._shaped(_noted(text).rstrip(), context), text, context)
+        return self.draw(lines), len(lines) * self.leading
 
     def _common(self, text: str) -> Drawn | None:
         """The usual cell, with no step between its rows of words and its operators."""
@@ -111,7 +113,7 @@ class Frame:
         numbers = [it[2] for it in map(_ONE_NUMBER, texts) if it and it[1] == first[1] and it[3] == first[3]]
         if len(numbers) < len(texts) or not (sample := self._alphabet.figures([_SAMPLE])):
             return None
-        [(width, shown, _), *_], _ = self._set([TextRun(first[1] + _SAMPLE + first[3], self.style)], 1 << 30, context)
+        shown, width = self._sample(first[1] + _SAMPLE + first[3], context)
         if shown.count(sample[0]) != 1:  # It is kerned, or in another font.
             return None
         around = width / self._step - sum(sample[0].translate(self._alphabet.widths))
@@ -120,26 +122,30 @@ class Frame:
             numbers, form.replace(sample[0], b"%b"), self._origin - around * self._shift, self._limit - around
         )
 
+    def _on_one_line(self, text: str, context: TextContext) -> tuple[bytes, int]:
+        """What shows it, and its width."""
+        [(width, operators, _), *_], _ = _paragraphs().set_text(text, _ANY_WIDTH, self.style, context)
+        return operators, width
+
     def lines(self, text: str, context: TextContext) -> list[PlacedLine]:
         lines = None if "\n" in text else self._plain(text, context)
         if lines is None:
             lines = []
-            for paragraph in _split((text.noted if type(text) is Joined else text).rstrip()):
+            for paragraph in _split(_noted(text).rstrip()):
                 own = self._plain(paragraph, context) if paragraph != text else None
-                lines += own or self._shaped([TextRun(paragraph, self.style)], context)
+                lines += own or self._shaped(paragraph, context)
             if text.isspace():
                 return []
-        if 1 < len(lines) <= 3 and text.count(" ") <= 2 and _AMOUNT(text):
-            return self._shrunk(text, context) or lines
-        return lines
+        return self._unbroken(lines, text, context)
 
     def run_lines(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
         paragraphs: list[list[TextRun]] = [[]]
         for run in runs:
-            for index, text in enumerate(_split(run.text.noted if type(run.text) is Joined else run.text)):
+            for index, text in enumerate(_split(_noted(run.text))):
                 if index:
                     paragraphs.append([])
-                paragraphs[-1].append(replace(run, text=text))
+                if text:
+                    paragraphs[-1].append(replace(run, text=text))
         while paragraphs and not any(run.text.strip() for run in paragraphs[-1]):
             paragraphs.pop()
         return [line for paragraph in paragraphs for line in self._shaped(paragraph, context)]
@@ -207,25 +213,33 @@ class Frame:
             glyphs += (word, " ") if isinstance(word, bytes) else (*word, " ")
         return context.subsets.show(self.style.typeface.faces[0], self.style.size, glyphs[:-1])
 
-    def _shaped(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
-        if not any(run.text for run in runs):
+    def _shaped(self, text: str | Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
+        if not text:
             return [(self._left, b"", ())]
-        lines, right_to_left = self._set(runs, self._width, context)
+        set_lines = _paragraphs().set_text if isinstance(text, str) else _paragraphs().set_runs
+        lines, right_to_left = set_lines(text, self._width, self.style, context)
         # One line, such as a name, lines up with its neighbours. A paragraph starts where its script does.
         anchor = Anchor.END if right_to_left and self._follows_text and len(lines) > 1 else self._anchor
         return [(self._left + anchor.offset(self._width - width), shown, links) for width, shown, links in lines]
 
-    def _set(self, runs: Sequence[TextRun], width: int, context: TextContext) -> tuple[list[Line], bool]:
-        from airflow_nextpdf_stream.render.text.paragraphs import set_paragraph  # It loads ICU.
-
-        return set_paragraph(runs, width, self.style, context)
-
-    def _shrunk(self, text: str, context: TextContext) -> list[PlacedLine] | None:
-        lines, _ = self._set([TextRun(text.strip(), self.style)], 1 << 30, context)
-        size = min(self.style.size, self.style.size * self._width // lines[0][0])
-        if len(lines) > 1 or size < _SMALLEST_AMOUNT:
-            return None
+    def _unbroken(self, lines: list[PlacedLine], text: str, context: TextContext) -> list[PlacedLine]:
+        """These lines, unless they are one amount that would fit on one if it were smaller."""
+        if not (1 < len(lines) <= 3 and text.count(" ") <= 2 and _AMOUNT(text)):
+            return lines
+        whole, _ = _paragraphs().set_text(text.strip(), _ANY_WIDTH, self.style, context)
+        size = min(self.style.size, self.style.size * self._width // whole[0][0])
+        if len(whole) > 1 or size < _SMALLEST_AMOUNT:
+            return lines
         return self._shaped([TextRun(text.strip(), replace(self.style, size=size))], context)
+
+
+@cache
+def _paragraphs() -> ModuleType:
+    return import_module(f"{__package__}.paragraphs")  # It loads ICU.
+
+
+def _noted(text: str) -> str:
+    return text.noted if type(text) is Joined else text
 
 
 def _split(text: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import groupby, pairwise
-from operator import attrgetter
+from operator import attrgetter, iadd
 
 from msgspec.structs import replace
 
@@ -15,8 +15,9 @@ from airflow_nextpdf_stream.render.text.faces import EM, Glyph
 from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, TextRun, word_spacing
 from airflow_nextpdf_stream.render.text.words import LONGEST_CACHED, Part, Voice, Word, voice_of, with_zeros, words_of
 
-_LOOK = attrgetter("face", "voice")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LOOK, _WIDTH, _PARTS, _GLYPHS = map(attrgetter, ("look", "width", "parts", "glyphs"))
+_SURROGATE = re.compile("[\ud800-\udfff]").search
+_BLANK = ((), (" ",))
 _HINTS = (("ko", re.compile("[\uac00-\ud7a3]")), ("ja", re.compile("[\u3041-\u30ff]")))
 _CONTROLS = f"{FIELD_START}{FIELD_END}\u202c\u202d\u2066\u2067\u2068\u2069\u200e\u200f"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
@@ -34,8 +35,17 @@ _Levels = list[tuple[int, int]]
 """Where each ends, and the level. Characters that only steer the direction are not counted."""
 
 
-def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
-    """The lines of one paragraph, and whether it runs from right to left. ``style`` is that around the runs."""
+def set_text(text: str, width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
+    """The lines of one paragraph, and whether it runs from right to left."""
+    level = 1 if _ONLY_RIGHT_TO_LEFT(text) else None if _MAY_TURN(text) or _SURROGATE(text) else 0
+    if level is None or style.hyphenate:
+        return set_runs([TextRun(text, style)], width, style, context)
+    voice = voice_of(style, "", level, context.language if level else _language(text, context.language))
+    return _lines(voice.words_of(text), [(len(text), level)], width, style, context), bool(level)
+
+
+def set_runs(runs: Sequence[TextRun], width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
+    """The same for text of several styles. ``style`` is that around the runs."""
     if style.hyphenate:
         from airflow_nextpdf_stream.render.text.hyphenation import hyphenated
 
@@ -44,29 +54,31 @@ def set_paragraph(runs: Sequence[TextRun], width: int, style: Style, context: Te
     base, levels = _levels(text := "".join(texts), context.right_to_left)
     if levels and _CONTROL.search(text):
         text = "".join(texts := [_CONTROL.sub("", each) for each in texts])
-    if surrogate := _SURROGATE.search(text):
+    if surrogate := _SURROGATE(text):
         raise MissingGlyphError(surrogate[0])
-    stretches = _stretches(runs, texts, levels or [(len(text), 0)], _language(text, context.language))
-    rows = _broken(words_of(text, stretches), width * EM)
-    lines = []
+    levels = levels or [(len(text), 0)]
+    stretches = _stretches(runs, texts, levels, _language(text, context.language))
+    return _lines(words_of(text, stretches), levels, width, style, context), bool(base)
+
+
+def _lines(words: Iterator[Word], levels: _Levels, width: int, style: Style, context: TextContext) -> list[Line]:
+    rows, lines = _broken(list(words), width * EM), []
     for row in rows:
-        parts = _trimmed(row)
+        parts = row if row and row[-1].glyphs[-1:] not in _BLANK else _trimmed(row)
         if len(levels) > 1:
-            parts = [parts[index] for index in visual_order([part.voice.level for part in parts])]
-        elif levels and levels[0][1] & 1:
-            parts.reverse()
-        natural, operators, links = line = _line(parts, context, style.colour)
-        stretched = style.align == "justify" and row is not rows[-1] and not links
-        if stretched and (spaces := sum(part.glyphs.count(" ") for part in parts)):
-            line = width, word_spacing(width - natural, spaces, operators), ()
+            parts = [parts[index] for index in visual_order([part.look.voice.level for part in parts])]
+        elif levels[0][1] & 1:
+            parts = parts[::-1]
+        line = _line(parts, context, style.colour)
+        if style.align == "justify" and row is not rows[-1] and not line[2]:
+            spaces = sum(part.glyphs.count(" ") for part in parts)
+            line = (width, word_spacing(width - line[0], spaces, line[1]), ()) if spaces else line
         lines.append(line)
-    return lines, bool(base)
+    return lines
 
 
 def _levels(noted: str, in_right_to_left: bool) -> tuple[int, _Levels]:
     """The level of the paragraph, and those within it, unless all is left to right."""
-    if _ONLY_RIGHT_TO_LEFT(noted):
-        return 1, [(len(noted), 1)]
     if not _MAY_TURN(noted):
         return 0, []
     resolve = _resolved if len(noted) <= LONGEST_CACHED else _resolved.__wrapped__
@@ -109,7 +121,9 @@ def _stretches(runs: Sequence[TextRun], texts: list[str], levels: _Levels, langu
     return stretches
 
 
-def _broken(words: Iterator[Word], limit: int) -> list[list[Part]]:
+def _broken(words: list[Word], limit: int) -> list[list[Part]]:
+    if sum(map(_WIDTH, words)) <= limit:
+        return [reduce(iadd, map(_PARTS, words), [])]
     rows: list[list[Part]] = []
     row: list[Part] = []
     ending: list[Part] = []
@@ -137,7 +151,7 @@ def _chopped(word: list[Part], limit: int) -> list[list[Part]]:
     for part in word:
         start = 0
         for index, (glyph, advance) in enumerate(zip(part.glyphs, part.advances, strict=True)):
-            width = advance * part.voice.style.size
+            width = advance * part.look.voice.style.size
             if used and width and used + width > limit and glyph != " " and not isinstance(glyph, int):
                 rows[-1].append(part.cut(start, index))
                 rows.append([])
@@ -163,11 +177,10 @@ def _line(parts: list[Part], context: TextContext, colour: bytes) -> Line:
     operators, links = [], []
     offset = 0
     for (face, voice), members in groupby(parts, _LOOK):
-        glyphs: list[Glyph] = []
-        width, step, style = 0, -1 if voice.level & 1 else 1, voice.style
-        for part in members:
-            glyphs += part.glyphs[::step]
-            width += part.width
+        step, style = -1 if voice.level & 1 else 1, voice.style
+        own = list(members)[::step]
+        glyphs: list[Glyph] = reduce(iadd, map(_GLYPHS, own), [])[::step]
+        width = sum(map(_WIDTH, own))
         shown = context.subsets.show(face, style.size, glyphs)
         operators.append(shown if style.colour == colour else b" %b%b %b" % (style.colour, shown, colour))
         if voice.link:

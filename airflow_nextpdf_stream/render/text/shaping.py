@@ -113,9 +113,15 @@ def _run(face: Face, text: str, right_to_left: bool, language: str) -> Shaped:
             advances.append(face.steps(" ") * STEP)
         else:
             spelled = _spelled_out(cluster) if right_to_left else [cluster]
-            glyphs += spelled
+            glyphs += map(_the_one, spelled)
             advances += [advance] + [0] * (len(spelled) - 1)
     return Shaped(face, tuple(glyphs), tuple(advances))
+
+
+@lru_cache(maxsize=16384)
+def _the_one(cluster: Cluster) -> Cluster:
+    """Documents look glyphs up all the time, and the same object is found without comparing."""
+    return cluster
 
 
 def _spelled_out(cluster: Cluster) -> list[Cluster]:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import groupby, repeat
+from itertools import chain, cycle, groupby, repeat
 
 from airflow_nextpdf_stream.render.pdf.objects import Resource
 from airflow_nextpdf_stream.render.pdf.type1 import CODES, embed
@@ -16,8 +16,13 @@ from airflow_nextpdf_stream.render.text.faces import Cluster, Face, Glyph, encod
 
 SHOW = b"%b %d Tf[(%b)\t]TJ"
 """From a font, a size and a string. No string has a tab, so that marks its end."""
+_ANY_SHOW = re.compile(rb"/F\d+ \d+ Tf\[[^\t]*\t\]TJ")
 _PER_FONT = len(CODES) - 1
+_BYTES = [bytes([code]) for code in range(256)]
 _LONG_DOCUMENT = 1 << 15
+
+Shown = tuple[bytes, Face, int, Sequence[Glyph]] | None
+"""What a call of ``show`` returned, and its arguments. None stands for operators that ``again`` cannot renew."""
 
 
 class Typeface:
@@ -39,20 +44,24 @@ class _Codes(dict[Glyph, bytes]):
     def __init__(self, common: Mapping[Glyph, bytes]) -> None:
         super().__init__(common)
         self.glyphs, self.common = list(common), len(common)
-        self.further: dict[Glyph, int] = {}
-        """In which of the face's fonts each is that the first has no room for."""
+        self._free = chain(CODES[self.common :], cycle(CODES[1:]))
+        """Further fonts leave code 32 alone, since `Tw` widens it whatever it draws."""
+        self._further: dict[Glyph, int] = {}
 
     def __missing__(self, glyph: Glyph) -> bytes:
         if type(glyph) is bytes:
             return glyph
         if type(glyph) is int:
             return self.setdefault(glyph, spelled_kerning(glyph))
-        # Further fonts leave code 32 alone, since `Tw` widens it whatever it draws.
-        font, position = divmod(len(self.glyphs) - 1, _PER_FONT)
         self.glyphs.append(glyph)
-        if font:
-            self.further[glyph] = font
-        return self.setdefault(glyph, CODES[position + 1 : position + 2])
+        self[glyph] = code = _BYTES[next(self._free)]
+        return code
+
+    def further(self) -> dict[Glyph, int]:
+        """In which of the face's fonts each is that the first has no room for."""
+        for position in range(len(CODES) + len(self._further), len(self.glyphs)):
+            self._further[self.glyphs[position]] = (position - 1) // _PER_FONT
+        return self._further
 
 
 class Subsets:
@@ -60,23 +69,33 @@ class Subsets:
 
     def __init__(self, names: dict[Face, bytes], primary: Collection[Face]) -> None:
         self._names, self._primary = names, primary
-        self.uses = 0
-        """While it stays the same, what is set would serve any other document too."""
+        self.shown: list[Shown] | None = None
+        """While it is a list, it takes notes for ``again``."""
         self._codes: dict[Face, _Codes] = {}
 
     def show(self, face: Face, size: int, glyphs: Sequence[Glyph]) -> bytes:
         """The operators that show ``glyphs`` from left to right."""
-        self.uses += 1
         codes = self._codes.get(face) or self._codes_of(face)
         string = b"".join(map(codes.__getitem__, glyphs))
-        if not codes.further:
-            return SHOW % (self._names[face], size, string)
+        if len(codes.glyphs) <= len(CODES):
+            self.note((operators := SHOW % (self._names[face], size, string), face, size, glyphs))
+            return operators
+        self.note(None)
         return b"".join(
             [
                 SHOW % (self._name(face, font), size, b"".join(map(codes.__getitem__, run)))
-                for font, run in groupby(glyphs, codes.further.get)
+                for font, run in groupby(glyphs, codes.further().get)
             ]
         )
+
+    def note(self, shown: Shown) -> None:
+        if self.shown is not None:
+            self.shown.append(shown)
+
+    def again(self, operators: bytes, shown: Sequence[Shown]) -> bytes:
+        """Operators that were made for another document, with this one's codes."""
+        own = {theirs: self.show(face, size, glyphs) for theirs, face, size, glyphs in filter(None, shown)}
+        return _ANY_SHOW.sub(lambda match: own.get(match[0], match[0]), operators)
 
     def private_characters(self) -> list[str]:
         """Those in use that mean nothing outside their font."""
@@ -91,13 +110,13 @@ class Subsets:
         for face in dict.fromkeys((*self._primary, *self._codes)):
             name, own = self._names[face], self._codes.get(face)
             if face not in self._primary:
-                fonts[name] = _font(face, CODES, self._codes[face].glyphs[: len(CODES)])
+                fonts[name] = _font(face, CODES, tuple(self._codes[face].glyphs[: len(CODES)]))
             elif shown := name + b" " in operators and (any_font or _shown(name, operators)):
                 uncommon = tuple(own.glyphs[own.common : len(CODES)]) if own else ()
                 fonts[name] = _embedded(face, _needed(alphabet_of(face), shown, uncommon) or b" ", uncommon)
             for font, start in enumerate(range(len(CODES), len(own.glyphs), _PER_FONT), 1) if own else ():
                 fonts[self._name(face, font)] = _font(
-                    face, CODES[1:], self._codes[face].glyphs[start : start + _PER_FONT]
+                    face, CODES[1:], tuple(self._codes[face].glyphs[start : start + _PER_FONT])
                 )
         return fonts
 
@@ -132,8 +151,9 @@ def _needed(alphabet: Alphabet, shown: bytes, uncommon: Sequence[Glyph]) -> byte
 @lru_cache(maxsize=256)
 def _embedded(face: Face, codes: bytes, uncommon: tuple[Glyph, ...]) -> Resource:
     glyphs = dict(zip(CODES, (*alphabet_of(face).glyphs, *uncommon), strict=False))
-    return _font(face, codes, list(map(glyphs.__getitem__, codes)))
+    return _font(face, codes, tuple(map(glyphs.__getitem__, codes)))
 
 
-def _font(face: Face, codes: bytes, glyphs: Sequence[Glyph]) -> Resource:
+@lru_cache(maxsize=32)
+def _font(face: Face, codes: bytes, glyphs: tuple[Glyph, ...]) -> Resource:
     return embed(face.name, codes[: len(glyphs)], list(map(encoded, repeat(face), glyphs)))

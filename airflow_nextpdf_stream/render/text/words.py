@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
 
 from icu4py.breakers import LineBreaker
 from msgspec import Struct
@@ -24,11 +25,15 @@ _PHRASES = re.compile(rf"(?<=[^\s{_OPENING}] )(?=\w)|(?<=[一-鿿])(?=[一-鿿])
 """Cuts only where a line can surely break, so that the pieces come again. ICU finds the other places."""
 
 
+class Look(NamedTuple):
+    face: Face
+    voice: "Voice"
+
+
 class Part(Struct, frozen=True):
     """As much of a word as has one voice and face, in the order of the text."""
 
-    voice: "Voice"
-    face: Face
+    look: Look
     glyphs: tuple[Glyph, ...]
     advances: tuple[int, ...]
     width: int
@@ -36,7 +41,7 @@ class Part(Struct, frozen=True):
 
     def cut(self, start: int, end: int) -> "Part":
         advances = self.advances[start:end]
-        return Part(self.voice, self.face, self.glyphs[start:end], advances, sum(advances) * self.voice.style.size)
+        return Part(self.look, self.glyphs[start:end], advances, sum(advances) * self.look.voice.style.size)
 
 
 class Word(Struct, frozen=True):
@@ -51,13 +56,18 @@ class Voice:
 
     def __init__(self, style: Style, link: str, level: int, language: str) -> None:
         self.style, self.link, self.level, self._language = style, link, level, language
+        self._look = cache(partial(Look, voice=self))
         self.words = Memory(self._word, _MOST_REMEMBERED)
-        self.phrases = Memory(self._phrase, _MOST_REMEMBERED)
+        self._phrases = Memory(self._phrase, _MOST_REMEMBERED)
+
+    def words_of(self, text: str) -> Iterator[Word]:
+        return chain.from_iterable(map(self._phrases.__getitem__, _PHRASES(text)))
 
     def _parts(self, text: str) -> list[Part]:
         shapes = shape(self.style.typeface, text, bool(self.level & 1), self._language)
         return [
-            Part(self, face, glyphs, advances, sum(advances) * self.style.size) for face, glyphs, advances in shapes
+            Part(self._look(face), glyphs, advances, sum(advances) * self.style.size)
+            for face, glyphs, advances in shapes
         ]
 
     def _word(self, text: str) -> Word:
@@ -73,9 +83,7 @@ voice_of = lru_cache(maxsize=128)(Voice)
 
 def words_of(text: str, stretches: Sequence[tuple[int, Voice]]) -> Iterator[Word]:
     """``stretches`` say where each voice ends."""
-    if len(stretches) == 1:
-        return chain.from_iterable(map(stretches[0][1].phrases.__getitem__, _PHRASES(text)))
-    return _across_voices(text, iter(stretches))
+    return stretches[0][1].words_of(text) if len(stretches) == 1 else _across_voices(text, iter(stretches))
 
 
 def _across_voices(text: str, stretches: Iterator[tuple[int, Voice]]) -> Iterator[Word]:

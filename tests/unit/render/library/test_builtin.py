@@ -201,6 +201,20 @@ for job in json.load(sys.stdin):
     assert output.split()[::-1] == [hashlib.sha256(builtin("invoice")(job, "de-DE")).hexdigest() for job in jobs]
 
 
+@pytest.mark.parametrize("name", ["invoice", "statement"])
+def test_texts_that_come_again_take_each_documents_own_glyph_codes(name):
+    """What comes first in a document takes the first codes, and the longest name fills several fonts."""
+    names = ["A", "شركة المثال", "Ελένη Παππά", "高精度", "".join(map(chr, range(0x4E00, 0x4F00)))]
+    notes = {"notes": "فاتورة 12 شهري Σύνολο 合计", "labels": {"description": "وصف", "date": "日期"}}
+    jobs = [
+        (SAMPLES[name] | notes | {"customer": PARTY | {"name": customer}, "currency": currency}, locale)
+        for customer in names
+        for currency, locale in [("SAR", "ar-SA"), ("USD", "ar-SA"), ("UAH", "uk-UA"), ("JPY", "ja-JP")]
+    ]
+    forwards, backwards = builtin.__wrapped__(name), builtin.__wrapped__(name)
+    assert [forwards(*job) for job in jobs] == [backwards(*job) for job in jobs[::-1]][::-1]
+
+
 def test_memory_stays_flat_over_ten_thousand_documents():
     def blocks_after(seeds):
         for seed in seeds:

@@ -61,6 +61,12 @@ def test_a_sequence_keeps_its_order(tmp_path, name, text, direction):
         assert re.sub("[()]", "|", sequence.replace(" ", "")) in re.sub("[()]", "|", from_left_to_right(pdf))
 
 
+@pytest.mark.parametrize("name", ["t.yaml", "t.html"])
+def test_a_currency_sign_stays_with_its_letters(tmp_path, name):
+    write(tmp_path, {name: TEMPLATES[name].replace("DIR", "rtl").replace("TEXT", "{{ 1250 | money('USD') }}")})
+    assert from_left_to_right(render(tmp_path, "t", locale="ar-SA")) == "1,250.00US$"
+
+
 @pytest.mark.parametrize(
     ("name", "source"),
     [
