@@ -106,6 +106,7 @@ class JobReader:
         self._scheme = scheme
         self._destination = Destination.parse(config.destination) if config.destination else None
         self._template_fingerprint = getattr(engine, "template_fingerprint", lambda _: "")
+        self._packed = getattr(engine, "packed", lambda manifest: manifest)
         self._signed = {"signed": True} if getattr(engine, "signs", False) else {}
         self._share = Share.of(config)
         self._chains: dict[int, bytes] = {}
@@ -186,7 +187,7 @@ class JobReader:
             public_key=_public_key(uri) if (content.password or content.owner_password) and not named else None,
             edition=hashlib.sha256(files.encode()).hexdigest()[:16] if named else None,
             metadata=content.metadata,
-            manifest=content,
+            manifest=self._packed(content),
             from_spreadsheet=record.from_spreadsheet,
             notes=record.notes,
             overwrite=overwrite,

@@ -77,6 +77,10 @@ class RenderEngine(Protocol):
         """A digest of the files of a job's template, so that an edit makes ``overwrite`` jobs new work."""
         return ""
 
+    def packed(self, manifest: RenderManifest) -> RenderManifest:
+        """A job as it waits for ``render_batch``. Nothing else looks at its data any more."""
+        return manifest
+
 
 class CommitRequest(NamedTuple):
     """The arguments of one commit."""

@@ -35,8 +35,8 @@ def read_json(
     undecoded, encoding_shown, passed, share = 0, False, 0, parser.share
     is_foreign = share and foreign_to(share, parser.limit)
     for line, text in split(chain(head, pieces), blank_lines + 1):
-        if is_foreign and type(text) is str and is_foreign(text):
-            passed, encoding_shown = passed + 1, encoding_shown or not text.isascii()
+        if is_foreign and type(text) is str and (encoding_shown or text.isascii()) and is_foreign(text):
+            passed += 1
             continue
         if share and passed:
             yield PassedOver(passed, share)

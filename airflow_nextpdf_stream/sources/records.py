@@ -38,11 +38,8 @@ class Read(NamedTuple):
     from_spreadsheet: bool = False
 
 
-class _Address(msgspec.Struct):
-    output: str
-
-
-_decode_address = msgspec.json.Decoder(_Address).decode
+_OUTPUT = '"output"'
+_ITS_VALUE = re.compile(r'\s*:\s*"([^"\\]*)"').match
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s{0,9}-?(NaN|Infinity)\s{0,9}[,\]}]")
 
 
@@ -98,16 +95,29 @@ class RecordParser:
 def foreign_to(share: Share, limit: int) -> Callable[[str], bool]:
     """Tells whether a record surely is another shard's."""
     # The shard that reports invalid records must see each whole. To any other, the output is enough.
-    glance = RenderManifest.from_json if share.has_the_invalid else _decode_address
+    output_of = _output_of_job if share.has_the_invalid else _output_if_valid
     prefix, relative, owns, longest = share.destination.uri, share.destination.relative, share.shard.owns, limit // 4
 
     def is_foreign(text: str) -> bool:
         try:
-            return len(text) <= longest and not owns(lane_of(prefix + relative(glance(text).output)))
-        except (JobError, ValueError, RecursionError):
+            return len(text) <= longest and not owns(lane_of(prefix + relative(output_of(text))))
+        except JobError:
             return False
 
     return is_foreign
+
+
+def _output_of_job(text: str) -> str:
+    return RenderManifest.from_json(text).output
+
+
+def _output_if_valid(text: str) -> str:
+    """A job has the key ``output``. If no letter is escaped, and that word is there only once, this must be it."""
+    start = text.find(_OUTPUT) + len(_OUTPUT)
+    is_sure = start >= len(_OUTPUT) and text.find(_OUTPUT, start - 1) < 0
+    if is_sure and not ("\\" in text and ("\\u006" in text or "\\u007" in text)) and (value := _ITS_VALUE(text, start)):
+        return value[1]
+    return _output_of_job(text)
 
 
 class RecordBuffer:

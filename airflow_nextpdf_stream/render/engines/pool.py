@@ -9,10 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.errors import ErrorCode, StreamProcessorError
-from airflow_nextpdf_stream.core.manifest import RenderManifest
+from airflow_nextpdf_stream.core.manifest import RenderManifest, encode_json
 from airflow_nextpdf_stream.core.ports import RenderEngine, RenderRequest, RenderResult
 from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.engines.capacity import default_workers
@@ -97,6 +98,10 @@ class ProcessPoolRenderEngine(RenderEngine):
 
     def template_fingerprint(self, manifest: RenderManifest) -> str:
         return self._catalog.fingerprint(manifest.template, manifest.data, manifest.attachments)
+
+    def packed(self, manifest: RenderManifest) -> RenderManifest:
+        """Parsed data takes many times the room of its JSON, and is quickest to encode and to free while it is new."""
+        return replace(manifest, data=Raw(encode_json(manifest.data)))
 
     def close(self) -> None:
         """Kill the workers at once. Rendering has no side effects, so nothing needs to finish."""
