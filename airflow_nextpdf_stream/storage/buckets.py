@@ -20,6 +20,15 @@ READ_SECONDS = 30
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
+def is_transient(status: int) -> bool:
+    """Whether the status alone says that another try may help. 409 is the word for two creates at once."""
+    return status in (408, 409, 429, 500, 502, 503, 504)
+
+
+def busy(status: int | str) -> str:
+    return f"the server answered {status}; run again when it has recovered"
+
+
 def recorded_digest(metadata: Mapping[str, str]) -> str | None:
     """The digest in an object's metadata, whose names servers and gateways spell in any letter case."""
     digests = (value for name, value in metadata.items() if name.lower() == DIGEST_NAME and _DIGEST.fullmatch(value))

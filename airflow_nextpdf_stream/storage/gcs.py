@@ -3,7 +3,7 @@
 import hashlib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
@@ -16,6 +16,9 @@ from airflow_nextpdf_stream.core.errors import (
 )
 from airflow_nextpdf_stream.google_auth import may_pass, with_key_bytes
 from airflow_nextpdf_stream.storage import buckets
+from airflow_nextpdf_stream.storage.client import NewObject
+from airflow_nextpdf_stream.storage.gcs_shortcut import GcsShortcut, watched
+from airflow_nextpdf_stream.storage.shortcuts import Shortcuts
 
 _ONE_TRY = {"retry": None, "timeout": (buckets.CONNECT_SECONDS, buckets.READ_SECONDS)}
 
@@ -67,6 +70,7 @@ class GcsObjectStorageClient:
     def __init__(self, client: Any, upload_args: Mapping[str, Any] | None = None) -> None:
         self._client = client
         self._args = _checked(upload_args or {})
+        self._shortcuts = Shortcuts("gs")
         widen_pool(client)
 
     def put_if_absent(self, container: str, key: str, data: bytes, sha256: str) -> bool:
@@ -74,7 +78,7 @@ class GcsObjectStorageClient:
 
         with _explaining(f"cannot write gs://{container}/{key}"):
             try:
-                self._upload(container, key, data, sha256, if_generation_match=0)
+                self._upload(NewObject(container, key, data, sha256), replace=False)
             except PreconditionFailed as error:
                 # An organisation's policy, such as one that demands a KMS key, refuses with 412 as well.
                 if "constraint" in _said(error).lower():
@@ -89,7 +93,10 @@ class GcsObjectStorageClient:
 
     def put(self, container: str, key: str, data: bytes, sha256: str) -> None:
         with _explaining(f"cannot write gs://{container}/{key}"):
-            self._upload(container, key, data, sha256)
+            self._upload(NewObject(container, key, data, sha256), replace=True)
+
+    def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception | None]:
+        return self._shortcuts.put_all(objects, replace)
 
     def sha_of(self, container: str, key: str) -> str | None:
         from google.api_core.exceptions import NotFound
@@ -119,13 +126,17 @@ class GcsObjectStorageClient:
         handle = self._client.bucket(bucket, user_project=self._args.get("user_project"))
         return handle.blob(key, encryption_key=self._args.get("encryption_key"), kms_key_name=kms_key_name)
 
-    def _upload(self, bucket: str, key: str, data: bytes, sha256: str, **condition: int) -> None:
+    def _upload(self, new: NewObject, *, replace: bool) -> None:
+        bucket, key, data, sha256 = new
         blob = self._blob(bucket, key, self._args.get("kms_key_name"))
         blob.metadata = {**self._args.get("metadata", {}), buckets.DIGEST_NAME: sha256}
         for name in _PROPERTIES.keys() & self._args.keys():
             setattr(blob, name, self._args[name])
-        acl = self._args.get("predefined_acl")
-        blob.upload_from_string(data, buckets.CONTENT_TYPE, predefined_acl=acl, **condition, **_ONE_TRY)
+        terms = {"predefined_acl": self._args.get("predefined_acl"), "if_generation_match": None if replace else 0}
+        with watched(self._client._http) as exchanges:
+            blob.upload_from_string(data, buckets.CONTENT_TYPE, **terms, **_ONE_TRY)
+        if not self._shortcuts.known.get((bucket, replace)):
+            self._shortcuts.known[bucket, replace] = GcsShortcut.learn(self._client._http, exchanges, new)
 
 
 class _Hasher(io.RawIOBase):
@@ -192,8 +203,8 @@ def _said(error: Any) -> str:
 
 def _refusal(error: Any, failed: str) -> Exception:
     status, said = int(error.code or 500), _said(error)
-    if status in (408, 409, 410, 429, 500, 502, 503, 504):
-        return TransientStorageError(f"{failed}: the server answered {status}; run again when it has recovered")
+    if buckets.is_transient(status) or status == 410:
+        return TransientStorageError(f"{failed}: {buckets.busy(status)}")
     if status == 400 and ("object name" in said or "object length" in said):
         return OutputRejectedError(f"{failed}: the server can never store it ({said}); choose another output")
     if status == 403 and _KEPT.search(said):

@@ -13,11 +13,8 @@ from airflow_nextpdf_stream.core.errors import (
 )
 from airflow_nextpdf_stream.storage import buckets
 from airflow_nextpdf_stream.storage.client import NewObject
-from airflow_nextpdf_stream.storage.s3_shortcut import Shortcut, checksum, one_try, watch
-from airflow_nextpdf_stream.storage.uploads import NO_ANSWER
-
-_SMALL = 256 * 1024
-"""Above this, a server may hang up on a body that it has refused, so ``put_object`` asks before it sends."""
+from airflow_nextpdf_stream.storage.s3_shortcut import S3Shortcut, checksum, one_try, watch
+from airflow_nextpdf_stream.storage.shortcuts import Shortcuts
 
 _OWN_ARGS = {"Body", "Bucket", "Key", "ContentEncoding", "ContentLength", "ContentMD5", "ContentType"}
 _OWN_ARG_PREFIXES = ("If", "Checksum", "WriteOffset")
@@ -92,7 +89,7 @@ class S3ObjectStorageClient:
         for_reading = client.meta.service_model.operation_model("HeadObject").input_shape.members
         self._read_args = {name: value for name, value in self._upload_args.items() if name in for_reading}
         self._sends_checksums = client.meta.config.request_checksum_calculation != "when_required"
-        self._shortcuts: dict[tuple[str, bool], Shortcut | None] = {}
+        self._shortcuts = Shortcuts("s3")
         self._known_buckets: set[str] = set()
         watch(client)
 
@@ -103,27 +100,7 @@ class S3ObjectStorageClient:
         self._put(NewObject(container, key, data, sha256), replace=True)
 
     def put_all(self, objects: Sequence[NewObject], replace: bool) -> Sequence[bool | Exception | None]:
-        """Only those that can take a shortcut."""
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        answers: dict[int, bool | Exception | None] = {}
-        for bucket in {new.container for new in objects}:
-            small = {at: new for at, new in enumerate(objects) if new.container == bucket and len(new.data) <= _SMALL}
-            if small and (shortcut := self._shortcuts.get((bucket, replace))):
-                # Credentials could not be renewed, so nothing was sent. ``put_object`` will explain that.
-                with suppress(BotoCoreError, ClientError):
-                    for at, status in zip(small, shortcut.put_all(list(small.values())), strict=True):
-                        answers[at] = self._answer(status, small[at], replace)
-        return list(map(answers.get, range(len(objects))))
-
-    def _answer(self, status: int, new: NewObject, replace: bool) -> bool | Exception | None:
-        if status == 200 or (status == 412 and not replace):
-            return status == 200
-        if status == NO_ANSWER or _is_transient(status):
-            return TransientStorageError(f"cannot write s3://{new.container}/{new.key}: {_busy(status or 'nothing')}")
-        # Any other answer wrote nothing. boto3 knows how to follow it, if it is a redirect, or to read it.
-        self._shortcuts.pop((new.container, replace), None)
-        return None
+        return self._shortcuts.put_all(objects, replace)
 
     def sha_of(self, container: str, key: str) -> str | None:
         from botocore.exceptions import BotoCoreError, ClientError
@@ -147,7 +124,7 @@ class S3ObjectStorageClient:
         except ClientError as error:
             if _status(error) == 404 and bucket in self._known_buckets:
                 return None
-            if _is_transient(_status(error)):
+            if buckets.is_transient(_status(error)):
                 raise
             # An answer to HEAD has no body to tell a missing key from a missing bucket. One to GET has.
         try:
@@ -180,9 +157,9 @@ class S3ObjectStorageClient:
                     raise _explained(error, f"cannot write s3://{bucket}/{key}") from None
                 wrote = False
         self._known_buckets.add(bucket)
-        if (bucket, replace) not in self._shortcuts:
+        if (bucket, replace) not in self._shortcuts.known:
             with suppress(BotoCoreError, ClientError):  # Renewing the credentials may fail, and the PUT stands.
-                self._shortcuts[bucket, replace] = Shortcut.learn(self._client, exchange, new)
+                self._shortcuts.known[bucket, replace] = S3Shortcut.learn(self._client, exchange, new)
         return wrote
 
 
@@ -206,15 +183,6 @@ def _checked(client: Any, upload_args: Mapping[str, Any]) -> dict[str, Any]:
 
 def _status(error: Any) -> int:
     return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-
-
-def _is_transient(status: int) -> bool:
-    """Whether the status alone says that another try may help. 409 is S3's word for two creates at once."""
-    return status in (408, 409, 429, 500, 502, 503, 504)
-
-
-def _busy(status: int | str) -> str:
-    return f"the server answered {status}; run again when it has recovered"
 
 
 def _explained(error: Exception, failed: str) -> Exception:
@@ -256,8 +224,8 @@ def _refusal(error: Any, failed: str) -> Exception:
     # S3 itself keeps a locked object as an older version, and takes the new one.
     if code in _KEPT_CODES or "WORM protected" in str(details.get("Message")):
         return OutputRejectedError(f"{failed}: the document there is locked or archived; choose another output")
-    if code in _TRANSIENT_CODES or (_is_transient(status) and code not in _FIXES):
-        return TransientStorageError(f"{failed} ({code}): {_busy(status)}")
+    if code in _TRANSIENT_CODES or (buckets.is_transient(status) and code not in _FIXES):
+        return TransientStorageError(f"{failed} ({code}): {buckets.busy(status)}")
     if error.operation_name not in ("PutObject", "HeadObject", "GetObject"):
         return StorageError(f"{failed}: {error.operation_name} was refused ({code}); {_FIX_CREDENTIALS}")
     if code in _FIXES:

@@ -105,7 +105,7 @@ def checksum(sha256: str) -> str:
     return base64.b64encode(bytes.fromhex(sha256)).decode()
 
 
-class Shortcut:
+class S3Shortcut:
     """PUTs like a watched one: the same bucket, condition and upload arguments."""
 
     @classmethod
@@ -128,7 +128,7 @@ class Shortcut:
     def __init__(self, route: Route, exchange: Exchange, key: str) -> None:
         from botocore.auth import SIGNED_HEADERS_BLACKLIST
 
-        self._uploader = Uploader(route)
+        self._uploader = Uploader(route, "PUT")
         self._signer = exchange.signer
         self._service = exchange.signing.get("signing_name", exchange.signer.signing_name)
         self._region = exchange.signing.get("region", exchange.signer.region_name)
@@ -139,8 +139,13 @@ class Shortcut:
         self._unsigned = {*SIGNED_HEADERS_BLACKLIST, "authorization", "content-length"}
 
     def put_all(self, objects: Sequence[NewObject]) -> list[int]:
-        """The HTTP status of each answer, or ``NO_ANSWER``."""
-        answers = self._uploader.put_all(self._signed(objects, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())))
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            uploads = self._signed(objects, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()))
+        except (BotoCoreError, ClientError):
+            return []
+        answers = self._uploader.put_all(uploads)
         # S3 can fail a write after it has sent "200 OK".
         return [500 if status == 200 and b"<Error>" in body else status for status, body in answers]
 

@@ -1,4 +1,4 @@
-"""Many PUTs at once from one thread, by libcurl. A thread and urllib3 for each cost several times the CPU."""
+"""Many uploads at once from one thread, by libcurl. A thread and urllib3 for each cost several times the CPU."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -34,9 +34,10 @@ class Route(NamedTuple):
 class Uploader:
     """Safe from many threads. Each takes a set of connections, which stay open for the next."""
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, method: str) -> None:
         self._options = {
             pycurl.UPLOAD: 1,
+            pycurl.CUSTOMREQUEST: method,
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
             pycurl.PATH_AS_IS: 1,
             pycurl.NOSIGNAL: 1,

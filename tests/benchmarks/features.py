@@ -1,8 +1,13 @@
-"""Every other feature through the command, the operator and the library, on one document and on many."""
+"""Every other feature through the command, the operator and the library, on one document and on many.
+
+``FEATURES``, a regular expression in the environment, picks rows by their names.
+"""
 
 import csv
 import json
+import os
 import random
+import re
 import shutil
 import time
 from functools import partial
@@ -14,6 +19,7 @@ import sqlalchemy
 import airflow_nextpdf_stream as nextpdf
 from airflow_nextpdf_stream.sources.sql import query_rows
 from tests.benchmarks import workloads
+from tests.benchmarks.slow_s3 import slow_s3
 from tests.benchmarks.timing import Jobs
 from tests.support import documents, exports, servers
 
@@ -55,7 +61,11 @@ def features(bench):
         source, *more = jobs.path
         return run(Jobs(source, jobs.count), *more, *exports.OPTIONS, "--data", seller)
 
-    def to_gcs(run, jobs):
+    def to_a_bucket(scheme, run, jobs):
+        with slow_s3() as url:
+            return run(jobs, to=f"{scheme}://docs/new", env={"AWS_ENDPOINT_URL": url, "STORAGE_EMULATOR_HOST": url})
+
+    def to_the_emulator(run, jobs):
         with servers.gcs_server() as endpoint:  # It slows down as it fills.
             servers.google_client(endpoint).create_bucket("docs")
             return run(jobs, to="gs://docs/new", env={"STORAGE_EMULATOR_HOST": endpoint})
@@ -68,8 +78,12 @@ def features(bench):
             f"Grouped rows from {name}": (partial(_export, bench, suffix), from_export)
             for name, suffix in {"a workbook": ".xlsx", "CSV": ".csv", "SQLite": ".db"}.items()
         },
-        "To the GCS emulator": (invoices(), to_gcs),
+        "To a stand-in for S3, 20 ms away": (invoices(), partial(to_a_bucket, "s3")),
+        "To a stand-in for GCS, 20 ms away": (invoices(), partial(to_a_bucket, "gs")),
+        "To the GCS emulator": (invoices(), to_the_emulator),
         "PNG logo": (invoices(_with(logo="logo.png")), plain),
+        "SVG logo": (invoices(_with(logo="logo.svg")), plain),
+        "Appended terms": (invoices(_with(append="letterhead.pdf")), plain),
         "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), plain),
         "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), plain),
         "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), plain),
@@ -90,6 +104,8 @@ def features(bench):
     }
     usual = []
     for name, (write, measure) in cases.items():
+        if usual and not re.search(os.environ.get("FEATURES", ""), name):
+            continue
         one, many = write(1), write(bench.scaled(MANY))
         runs = [partial(bench.run_through, interface, templates=templates) for interface in INTERFACES]
         pairs = [bench.medians(partial(measure, run, one), partial(measure, run, many)) for run in runs]

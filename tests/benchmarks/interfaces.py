@@ -13,11 +13,12 @@ from airflow_nextpdf_stream import assembly
 from airflow_nextpdf_stream.cli.options import with_settings
 from airflow_nextpdf_stream.cli.running import settings_from
 from airflow_nextpdf_stream.clouds import sdk_client
+from airflow_nextpdf_stream.core.targets import Destination
 from airflow_nextpdf_stream.sources.sql import rows_at
 
 
 def by_library(source, settings, state):
-    config, scheme = settings.config, "gs" if str(settings.config.destination).startswith("gs:") else "file"
+    config, scheme = settings.config, Destination.parse(settings.config.destination).scheme
     yield
     with (
         nextpdf.ProcessPoolRenderEngine(settings.rendering) as engine,

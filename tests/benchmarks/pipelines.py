@@ -161,6 +161,7 @@ def operator(bench):
             seconds = datetime.fromisoformat(ended["end_date"]) - datetime.fromisoformat(ended["start_date"])
             return Timing(seconds.total_seconds(), 0, "", jobs.count)
 
+        task()  # An executor's worker takes seconds over its first task, before it loads any DAG.
         ours, command = bench.medians(task, partial(bench.run, jobs))
     yield [f"{jobs.count:,} short", f"{ours.rate:,.0f}", f"{command.rate:,.0f}", f"{ours.rate / command.rate:.0%}"]
 

@@ -5,6 +5,7 @@
         statistics(url)  # {"objects": 1000, "bytes": 20480000, "PUT": 1002, "HEAD": 0, "GET": 0}
 
 It honours ``If-None-Match: *`` and keeps each object's size and metadata, but not its content. It checks no signature.
+It also takes GCS's multipart uploads, for ``STORAGE_EMULATOR_HOST``.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from tests.support.servers import free_port, listens, running
 
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _METADATA = re.compile(rb"\r\nx-amz-meta-[^\r]*")
+_GCS_NAME = re.compile(rb'"name": "([^"]*)"')
 _STATISTICS = "/-/statistics"
 
 
@@ -61,11 +63,17 @@ class _Store:
         self.objects = {}
         self.requests = {"PUT": 0, "HEAD": 0, "GET": 0}
 
-    def answer(self, method, path, headers, size):
+    def answer(self, method, path, headers, size, start):
         if path == _STATISTICS:
             stored = {"objects": len(self.objects), "bytes": sum(size for size, _ in self.objects.values())}
             return _reply(b"200 OK", json.dumps(stored | self.requests).encode())
         self.requests[method] = self.requests.get(method, 0) + 1
+        if method == "POST":
+            name = _GCS_NAME.search(start)[1]
+            if "ifGenerationMatch=0" in path and name in self.objects:
+                return _reply(b"412 Precondition Failed", b'{"error": {"message": "Precondition failed"}}')
+            self.objects[name] = size, b""
+            return _reply(b"200 OK", b'{"name": "%b", "selfLink": "%b"}' % (name, b"0" * 800))
         found = self.objects.get(path)
         if method == "PUT":
             if found and b"\r\nif-none-match: *" in headers:
@@ -82,7 +90,7 @@ class _Store:
 class _Connection(asyncio.Protocol):
     def __init__(self, store, delay):
         self._store, self._delay = store, delay
-        self._head = b""
+        self._head = self._start = b""
         self._request = None
         self._awaited = 0
 
@@ -92,10 +100,13 @@ class _Connection(asyncio.Protocol):
     def data_received(self, data):
         if self._request:
             self._awaited -= len(data)
+            self._start += data[: 1024 - len(self._start)]
         else:
             self._read_head(data)
         if self._request and self._awaited <= 0:
-            asyncio.get_running_loop().call_later(self._delay, self._send, self._store.answer(*self._request))
+            asyncio.get_running_loop().call_later(
+                self._delay, self._send, self._store.answer(*self._request, self._start)
+            )
             self._request = None
 
     def _read_head(self, data):
@@ -107,6 +118,7 @@ class _Connection(asyncio.Protocol):
         headers = headers.lower()
         size = int(length[1]) if (length := _LENGTH.search(headers)) else 0
         self._request = method.decode(), path.decode(), headers, size
+        self._start = self._head[end : end + 1024]
         self._awaited, self._head = end + 4 + size - len(self._head), b""
         if b"\r\nexpect: 100-continue" in headers:
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

@@ -50,9 +50,10 @@ class TestS3(StorageClientConformance):
 
 
 class TestGcs(StorageClientConformance):
-    @pytest.fixture
-    def client(self, gcs_client):
-        return GcsObjectStorageClient(gcs_client)
+    @pytest.fixture(params=["alone", "in batches"])
+    def client(self, request, gcs_client):
+        client = GcsObjectStorageClient(gcs_client)
+        return client if request.param == "alone" else InBatches(client)
 
     @pytest.fixture
     def container(self, gcs_bucket):

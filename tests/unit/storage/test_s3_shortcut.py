@@ -220,5 +220,7 @@ def test_uploads_trust_only_the_given_authority_and_take_no_proxy_from_the_envir
     with faulty_proxy(any_bucket, tls=context) as server:
         monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")
         upload = [Upload(f"{server.url}/bucket/trust.pdf", {}, b"%PDF")]
-        statuses = [Uploader(Route(None, it and str(it), 5, 5)).put_all(upload)[0][0] for it in (own, foreign, None)]
+        statuses = [
+            Uploader(Route(None, it and str(it), 5, 5), "PUT").put_all(upload)[0][0] for it in (own, foreign, None)
+        ]
     assert statuses == [200, NO_ANSWER, 200]

@@ -1,0 +1,133 @@
+"""A cheaper way to repeat a multipart upload that Google's client has already made once.
+
+One upload is watched, and later ones copy it with another name and content. They carry the client's current token, and
+are sent with its proxy, certificates and timeouts.
+
+There is a shortcut only if it reproduces the watched body, and nobody has put their own code into the client's session.
+"""
+
+import base64
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+from airflow_nextpdf_stream.storage.buckets import CONTENT_TYPE, DIGEST_NAME
+from airflow_nextpdf_stream.storage.client import NewObject
+from airflow_nextpdf_stream.storage.uploads import Route, Upload, Uploader
+
+_BODY = (
+    b"--%b\r\ncontent-type: application/json; charset=UTF-8\r\n\r\n%b\r\n--%b\r\ncontent-type: %b\r\n\r\n%b\r\n--%b--"
+)
+_OF_ONE_CALL = re.compile("accept-encoding|connection|content-length|authorization|trace|.*idempotency").match
+_INVOCATION = re.compile(r" gccl-invocation-id/\S+")
+
+Exchange = tuple[Any, Mapping[str, Any]]
+"""A response, and the settings with which its request was sent."""
+
+_this_thread = threading.local()
+
+
+@contextmanager
+def watched(session: Any) -> Iterator[list[Exchange]]:
+    """Record this thread's requests. The session's other users notice nothing."""
+    if _see not in (hooks := getattr(session, "hooks", {}).get("response", [])):
+        hooks.append(_see)
+    _this_thread.exchanges = []
+    try:
+        yield _this_thread.exchanges
+    finally:
+        _this_thread.exchanges = None
+
+
+def _see(response: Any, **settings: Any) -> None:
+    if (exchanges := getattr(_this_thread, "exchanges", None)) is not None:
+        exchanges.append((response, settings))
+
+
+class GcsShortcut:
+    """Uploads like a watched one: the same bucket, condition and upload arguments."""
+
+    @classmethod
+    def learn(cls, session: Any, exchanges: Sequence[Exchange], seen: NewObject) -> Self | None:
+        try:
+            # More than one is a redirect, a renewed token or an upload in parts.
+            [(response, settings)] = exchanges
+            # A mock answers without a connection, and a shortcut would lead around it to the real service.
+            if not (response.raw._pool and _is_ordinary(session) and (route := _route(response.url, settings))):
+                return None
+            shortcut, body = cls(session, route, response.request), response.request.body
+            return shortcut if shortcut._body(seen, body[2 : body.index(b"\r\n")]) == body else None
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # The request is unusual, or this client is built otherwise. That may cost speed, but must not stop a run.
+            return None
+
+    def __init__(self, session: Any, route: Route, request: Any) -> None:
+        from google_crc32c import value
+
+        self._session, self._url, self._crc32c = session, request.url, value
+        self._uploader = Uploader(route, request.method)
+        self._token_request = partial(session._auth_request, timeout=(route.connect_seconds, route.read_seconds))
+        self._resource = json.loads(request.body.split(b"\r\n", 4)[3])
+        self._headers = {
+            name.lower(): _INVOCATION.sub("", (text if isinstance(text, bytes) else text.encode()).decode("ascii"))
+            for name, text in request.headers.items()
+            if not _OF_ONE_CALL(name.lower())
+        }
+
+    def put_all(self, objects: Sequence[NewObject]) -> list[int]:
+        from google.auth.exceptions import GoogleAuthError
+
+        granted: dict[str, str] = {}
+        try:
+            # This renews a token that is about to expire.
+            self._session.credentials.before_request(self._token_request, "POST", self._url, granted)
+        except GoogleAuthError:
+            return []
+        same = self._headers | {name.lower(): text for name, text in granted.items() if name != "x-goog-api-client"}
+        # No content holds its own digest, so that serves as the boundary.
+        uploads = [
+            Upload(
+                self._url,
+                same | {"content-type": f'multipart/related; boundary="{new.sha256}"'},
+                self._body(new, new.sha256.encode()),
+            )
+            for new in objects
+        ]
+        # An organisation's policy refuses with 412 as well.
+        return [
+            400 if status == 412 and b"constraint" in body.lower() else status
+            for status, body in self._uploader.put_all(uploads)
+        ]
+
+    def _body(self, new: NewObject, boundary: bytes) -> bytes:
+        resource = self._resource | {
+            "name": new.key,
+            "metadata": self._resource["metadata"] | {DIGEST_NAME: new.sha256},
+            "crc32c": base64.b64encode(self._crc32c(new.data).to_bytes(4)).decode(),
+        }
+        return _BODY % (boundary, json.dumps(resource).encode(), boundary, CONTENT_TYPE.encode(), new.data, boundary)
+
+
+def _is_ordinary(session: Any) -> bool:
+    """Code of the user's might treat each object differently, and another adapter may hold a client certificate."""
+    from google.auth.transport.requests import AuthorizedSession
+    from requests.adapters import HTTPAdapter
+
+    has_usual_parts = type(session) is AuthorizedSession and set(map(type, session.adapters.values())) == {HTTPAdapter}
+    return has_usual_parts and set(session.hooks["response"]) == {_see} and not (session.auth or session.cookies)
+
+
+def _route(url: str, settings: Mapping[str, Any]) -> Route | None:
+    """None if the client has a certificate of its own, a folder of authorities, or a proxy that is not plain HTTP."""
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH, select_proxy
+
+    proxy, verify = select_proxy(url, settings["proxies"]), settings["verify"]
+    authorities = DEFAULT_CA_BUNDLE_PATH if verify is True else os.fspath(verify) if verify else None
+    if settings["cert"] or (authorities and os.path.isdir(authorities)) or (proxy and not proxy.startswith("http:")):
+        return None
+    return Route(proxy, authorities, *settings["timeout"])
