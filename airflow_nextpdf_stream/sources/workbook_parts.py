@@ -54,7 +54,8 @@ class Parts:
         advice = "open the workbook in a spreadsheet program, mend any error and save it"
         if sheet in self._members:
             is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', self._zip.read("xl/workbook.xml"))
-            for cell in _FORMULA.finditer(self._zip.read(self._members[sheet])):
+            xml = self._zip.read(self._members[sheet])
+            for cell in _FORMULA.finditer(xml) if b"<f" in xml or b":f" in xml else ():
                 column, row, attributes, result = cell.groups()
                 if (not result and b't="str"' not in attributes) or (is_stale and result == b"0"):
                     place = f"{self._name}, cell {(column + row).decode()}"
