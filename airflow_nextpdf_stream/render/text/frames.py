@@ -62,11 +62,9 @@ class Frame:
         self._draw = b"BT %d %d Td%b ET\n" if style.colour == ink else b"q %bBT %%d %%d Td%%b ET Q\n" % style.colour
         self._single = self._draw.replace(b"%d Td%b", b"%d Td%b" % (self._baseline, self._show))
         self._line = self._draw.replace(b"Td%b", b"Td" + self._show)
-        self.drawn, self._sample = Recent(self._drawn).get, Recent(self._on_one_line).get
+        self.drawn, self._sample = Recent(self._drawn, self._common).get, Recent(self._on_one_line).get
 
     def _drawn(self, text: str, context: TextContext) -> Drawn:
-        if text.isascii() and "\n" not in text and (drawn := self._common(text)):
-            return drawn
         if text.isascii() or not leaves_the_plain_blocks(text) or _SPACING.search(text) or text.isspace():
             lines = self.lines(text, context) if text else ()
         elif amounts := self._amounts([text], context):
@@ -78,7 +76,7 @@ class Frame:
 
     def _common(self, text: str) -> Drawn | None:
         """The usual cell, with no step between its rows of words and its operators."""
-        rows = None if self._justified else self._wrapped(text)
+        rows = self._wrapped(text) if text.isascii() and "\n" not in text and not self._justified else None
         if not rows or (len(rows) > 1 and text.count(" ") <= 2):  # It may be an amount.
             return None
         baseline, operators = self._baseline, []

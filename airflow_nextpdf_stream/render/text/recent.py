@@ -13,8 +13,12 @@ _MOST, _LONGEST = 256, 200
 
 
 class Recent:
-    def __init__(self, make: Callable[[str, TextContext], Measured]) -> None:
-        self._make = make
+    """``quickly`` is tried before ``make``, and must show only common characters."""
+
+    def __init__(
+        self, make: Callable[[str, TextContext], Measured], quickly: Callable[[str], Measured | None] = lambda _: None
+    ) -> None:
+        self._make, self._quickly = make, quickly
         self._common: dict[str, Measured] = {}
         """Those of common characters, which are the same in every document."""
         self._others: dict[tuple[str, str, bool], tuple[Measured, list[Shown]]] = {}
@@ -22,23 +26,30 @@ class Recent:
     def get(self, text: str, context: TextContext) -> Measured:
         if made := self._common.get(text):
             return made
+        if not (made := self._quickly(text)):
+            made, is_common = self._slowly(text, context)
+            if not is_common:
+                return made
+        if len(self._common) == _MOST:
+            self._common.clear()
+        if len(text) <= _LONGEST:
+            self._common[text] = made
+        return made
+
+    def _slowly(self, text: str, context: TextContext) -> tuple[Measured, bool]:
         subsets = context.subsets
         key = text.noted if type(text) is Joined else text, context.language, context.right_to_left
         if known := self._others.get(key):
             (operators, size), notes = known
-            return subsets.again(operators, notes), size
+            return (subsets.again(operators, notes), size), False
         shown: list[Shown] = []
         outer, subsets.shown = subsets.shown, shown
         made = self._make(text, context)
         subsets.shown = outer
         if outer is not None:
             outer += shown
-        if len(text) <= _LONGEST and None not in shown:
-            if len(self._common) + len(self._others) == _MOST:
-                self._common.clear()
+        if shown and None not in shown and len(text) <= _LONGEST:
+            if len(self._others) == _MOST:
                 self._others.clear()
-            if shown:
-                self._others[key] = made, shown
-            else:
-                self._common[text] = made
-        return made
+            self._others[key] = made, shown
+        return made, not shown
