@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from airflow_nextpdf_stream.core.errors import MissingExtraError, SettingsError
-from airflow_nextpdf_stream.storage import gcs, s3
 
 _SERVICES = {
     "s3": ("Amazon S3", "amazon"),
@@ -29,6 +28,8 @@ def sdk_client(service: str, aws_region: str | None = None) -> Any:
 def amazon_config(service: str) -> Any:
     """The ``botocore.config.Config`` for publishing to ``s3``, or for relaying to ``sqs`` or ``sns``."""
     from botocore.config import Config
+
+    from airflow_nextpdf_stream.storage import s3
 
     if service == "s3":
         return s3.client_config()
@@ -55,6 +56,8 @@ def _amazon_client(service: str, region: str | None) -> Any:
 
 def _google_client(service: str) -> Any:
     from google.auth.exceptions import DefaultCredentialsError
+
+    from airflow_nextpdf_stream.storage import gcs
 
     try:
         if service == "pubsub":

@@ -49,7 +49,7 @@ def staged(folder: StrPath, contents: Sequence[bytes], mode: int = 0o666) -> Ite
 
 
 def _write_new(paths: Sequence[str], contents: Sequence[bytes], mode: int) -> None:
-    with _synced_and_closed() as descriptors:
+    with _synced_and_closed(in_one_folder=True) as descriptors:
         for path, content in zip(paths, contents, strict=True):
             descriptors.append(descriptor := os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
             written = os.write(descriptor, content)
@@ -135,19 +135,19 @@ def sync_paths(paths: Iterable[StrPath]) -> None:
 
 
 @contextmanager
-def _synced_and_closed() -> Iterator[list[int]]:
+def _synced_and_closed(*, in_one_folder: bool = False) -> Iterator[list[int]]:
     """A list to put descriptors in. After an error they are only closed."""
     descriptors: list[int] = []
     try:
         yield descriptors
-        _sync(descriptors)
+        _sync(descriptors, in_one_folder=in_one_folder)
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-def _sync(descriptors: Sequence[int]) -> None:
-    if len(descriptors) >= _WORTH_A_SYNCFS and _syncfs(descriptors):
+def _sync(descriptors: Sequence[int], *, in_one_folder: bool) -> None:
+    if len(descriptors) >= _WORTH_A_SYNCFS and _syncfs(descriptors[:1] if in_one_folder else descriptors):
         # Without a journal, ext4 writes its own blocks after it has emptied the drive's cache. This empties it again.
         descriptors = descriptors[-1:]
     if hasattr(os, "posix_fadvise") and len(descriptors) > 1:

@@ -9,7 +9,7 @@ from airflow_nextpdf_stream.core.jobs import Job
 from airflow_nextpdf_stream.core.ports import RenderEngine
 from airflow_nextpdf_stream.core.rendering import Rendered
 
-_LONG_FROM, _LONG_WINDOW, _LONG_INTERVAL = 2001, 256, 1024
+_LONG_FROM, _LONG_WINDOW, _LONG_INTERVAL = 1251, 256, 1024
 """Each window and each checkpoint costs a few milliseconds and a sync, whatever its size."""
 _WINDOW_BYTES = 4 * 2**20
 """A window closes early at this much job data."""

@@ -1,7 +1,5 @@
 """Keeps jobs with the same output from being under way together."""
 
-from collections import Counter
-
 from airflow_nextpdf_stream.core.events import JobTerminalStatus
 from airflow_nextpdf_stream.core.jobs import ValidJob
 from airflow_nextpdf_stream.core.ledger import Outcome
@@ -11,14 +9,14 @@ class Turns:
     """Knows the URIs of the jobs that have been read and that no barrier has passed yet."""
 
     def __init__(self) -> None:
-        self._under_way: Counter[str] = Counter()
+        self._under_way: dict[str, int] = {}
         self._unsaved: dict[str, tuple[str, bool, str | None] | None] = {}
         """For each URI, the work of the job that finished there last, if the same work again would be skipped."""
 
     def join(self, job: ValidJob) -> bool:
         """Whether the job has its URI to itself, and so may start at once."""
-        self._under_way[job.uri] += 1
-        return self._under_way[job.uri] == 1 and job.uri not in self._unsaved
+        self._under_way[job.uri] = (others := self._under_way.get(job.uri, 0)) + 1
+        return not others and job.uri not in self._unsaved
 
     def repeats(self, job: ValidJob) -> bool:
         return self._unsaved.get(job.uri) == _work(job)
@@ -28,9 +26,8 @@ class Turns:
         return job.uri in self._unsaved
 
     def finish(self, job: ValidJob, outcome: Outcome) -> None:
-        self._under_way[job.uri] -= 1
-        if not self._under_way[job.uri]:
-            del self._under_way[job.uri]
+        if others := self._under_way.pop(job.uri) - 1:
+            self._under_way[job.uri] = others
         by_mark = (
             outcome.status is JobTerminalStatus.SKIPPED
             and outcome.found_at

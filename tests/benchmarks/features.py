@@ -32,6 +32,7 @@ ARABIC = "فاتورة العميل الطلب الشحن المنتج السع�
 CHINESE = "发票 客户 订单 运输 产品 价格 数量 合计 精密 测量 设备 维护 合同 每月 使用费 不锈钢 支架 电缆 传感器"
 HINDI = "चालान ग्राहक आदेश परिवहन उत्पाद मूल्य मात्रा कुल उपकरण रखरखाव अनुबंध मासिक शुल्क स्थापना प्रशिक्षण"
 LETTER = {"date": "2026-07-03", "sender": workloads.SELLER, "recipient": workloads.SELLER}
+IBAN = {"iban": "DE89370400440532013000"}
 ROWS = {"template": "letter", "output": "{number}.pdf"}
 
 
@@ -85,7 +86,8 @@ def features(bench):
         "SVG logo": (invoices(_with(logo="logo.svg")), plain),
         "Appended terms": (invoices(_with(append="letterhead.pdf")), plain),
         "Letterhead": (invoices(_with(letterhead="letterhead.pdf")), plain),
-        "Payment QR code": (invoices(_with(currency="EUR", bank={"iban": "DE89370400440532013000"})), plain),
+        "Bank details, which take a second page": (invoices(_with(currency="USD", bank=IBAN)), plain),
+        "The same with a payment QR code": (invoices(_with(currency="EUR", bank=IBAN)), plain),
         "Bill with an SVG logo, a chart, a slip and appended terms": (invoices(_as_bill), plain),
         "Form of 20 fields": (invoices(_as_form), plain),
         "PDF/A-3a and PDF/UA": (invoices(lambda job: job | {"standards": ["a-3a", "ua-1"]}), plain),

@@ -10,7 +10,7 @@ _Message = TypeVar("_Message")
 
 _BUFFER_BYTES = 2**20
 _HEAD = 8
-GATHER_SECONDS, GATHER_BYTES = 0.05, 2**18
+GATHER_SECONDS, GATHER_BYTES = 0.05, 2**19
 """A worker holds results back this long, or up to this size. Waking the pool for each takes CPU from the workers."""
 
 _encode_into = msgspec.msgpack.Encoder(enc_hook=os.fspath).encode_into

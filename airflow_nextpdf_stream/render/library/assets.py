@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.data.fields import shown
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 
@@ -12,6 +11,8 @@ def resolve_asset(name: str, settings: RenderSettings) -> Path:
     """The file ``name``, which must lie inside the templates folder once symlinks and ``..`` are followed."""
     quoted = repr(name[:120])
     if "://" in name[:40]:
+        from airflow_nextpdf_stream.render.data.fields import shown  # It loads Jinja, which the pool does without.
+
         raise RenderError(f"{shown(name)} is a URL, and nothing is fetched; put the file in the templates folder")
     if settings.templates is None:
         raise RenderError(f"{quoted} is looked up in the templates folder, and this run has none; set `templates`")

@@ -170,7 +170,7 @@ def list_documents(db: Connection, documents: Sequence[tuple[int, str, int, Any,
 
 
 def _json(value: Any) -> str:
-    return encode_json(value).decode()
+    return "null" if value is None else encode_json(value).decode()
 
 
 def _fence(db: Connection, writer: Writer, **values: Any) -> int:
@@ -190,7 +190,7 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
     current = reads.outputs(db, {commit.document.uri for commit in commits})
     claimed, settled, overwritten = [], [], []
     for commit in commits:
-        uri, sha256 = commit.document.uri, commit.document.sha256
+        uri, _, _, sha256 = intent = _intent(commit)
         output = current.get(uri)
         if output and output.holds(sha256):
             if not output.came_from(commit.run_id, commit.offset, commit.key):
@@ -207,7 +207,7 @@ def _claim(db: Connection, runs: dict[str, int], commits: Sequence[Outcome], rec
                 uri, commit.key, sha256, commit.seen_revision + 1, commit.run_id, commit.offset, False
             )
             claimed.append(commit)
-        settled.append(_intent(commit)[:3])
+        settled.append(intent[:3])
 
     documents = [(current[commit.document.uri], commit) for commit in claimed]
     rows = [(o.uri, _mark(c), o.sha256, o.revision, runs[o.run_id], o.offset, False, c.lane) for o, c in documents]
@@ -260,6 +260,8 @@ def _commit_events(db: Connection, claimed: Sequence[Outcome], at: str) -> list[
     named = [
         (event.event_id, commit.document.uri) for event, commit in zip(events, claimed, strict=True) if commit.named
     ]
+    if not named:
+        return events
     bulk.put(db, t.named_work, named, "keep")
     first = {row[0]: row[1] for row in bulk.find(db, _NAMED, (t.named_work.c.event_id,), [row[:1] for row in named])}
     return [
@@ -312,4 +314,5 @@ def _announce(db: Connection, runs: dict[str, int], events: list[JobTerminalEven
 
 
 def _intent(intent: Outcome) -> tuple[str, str, str, str]:
-    return intent.document.uri, intent.key, intent.run_id, intent.document.sha256
+    document = intent.document
+    return document.uri, intent.key, intent.run_id, document.sha256

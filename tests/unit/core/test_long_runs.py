@@ -16,12 +16,12 @@ from tests.support.streams import digest, job
     ("settings", "largest_batch", "window"),
     [({}, 1024, 256), ({}, 40, 40), ({"checkpoint_interval_jobs": 99}, 1024, 32)],
 )
-def test_strides_lengthen_after_2000_jobs_unless_the_run_sets_its_own(bench, settings, largest_batch, window):
+def test_strides_lengthen_after_1250_jobs_unless_the_run_sets_its_own(bench, settings, largest_batch, window):
     sizes, render = [], bench.engine.render_batch
     bench.engine.max_batch_size = largest_batch
     bench.engine.render_batch = lambda requests: sizes.append(len(requests)) or render(requests)
     summary = bench.run([job(f"{number}.pdf") for number in range(3300)], **settings)
-    assert (set(sizes[:62]), max(sizes)) == ({32}, window)
+    assert (set(sizes[:39]), max(sizes)) == ({32}, window)
     assert summary.commit_receipts == len(bench.events()) == 3300
     assert (summary.checkpoint_saves == 34) is bool(settings)
 
@@ -35,9 +35,13 @@ def test_a_digest_does_not_outlive_the_bytes_that_it_was_made_of():
 def source(tmp_path):
     rng, lines = random.Random(1), []
     for number in range(400):
-        sound = {"template": "t", "output": f"{number % 7}/ü{number}.pdf", "data": {"output": "other.pdf"}}
+        sound = {"template": "t", "output": f"{number % 7}/ü{number}.pdf", "data": {"n": "other"}}
+        sound = rng.choice([sound] * 3 + [{"metadata": {"output": "other.pdf"}} | sound])
         odd = [{"output": "../a.pdf"}, {"output": f"./{number}.pdf"}, {"output": 1}, {"data": 1}, {"unknown": 1}]
-        line = json.dumps(sound | rng.choice([{}] * 10 + odd), ensure_ascii=False).encode()
+        line = json.dumps(sound | rng.choice([{}] * 10 + odd), ensure_ascii=number % 3 == 0).encode()
+        # The last of two keys counts, however it is spelled.
+        again = rng.choice([b""] * 8 + [b'"output"', b'"\\u006futput"', b'"out\\u0070ut"'])
+        line = line[:-1] + b', %b: "again-%d.pdf"}' % (again, number) if again else line
         lines.append(rng.choice([line] * 10 + [b"", line[:-1], line.replace(b"other", b"\xff")]))
     (tmp_path / "jobs.jsonl").write_bytes(b"\n".join(lines))
     return tmp_path / "jobs.jsonl"
