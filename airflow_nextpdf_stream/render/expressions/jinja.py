@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -92,17 +92,16 @@ def _printed(_context: Context, value: Any) -> Any:
 
 
 class _Context(Context):
+    _names: set[str] | None = None
+
     def resolve_or_missing(self, key: str) -> Any:
         if key in self.vars:
             return self.vars[key]
         if key in self.parent:
             return self.parent[key]
         # Most of the names that a template asks for and the data lacks are optional fields.
+        self._names = self._names or set(map(folded, self.parent))
         return field(self.parent, key) if folded(key) in self._names else missing
-
-    @cached_property
-    def _names(self) -> set[str]:
-        return set(map(folded, self.parent))
 
 
 class _Environment(jinja2.Environment):

@@ -136,7 +136,7 @@ class Program:
             code = environment.compile(root.set_environment(environment), filename)  # type: ignore[call-overload]
         except jinja2.TemplateSyntaxError as error:
             raise LayoutError(str(error.message), error.lineno) from error
-        return jinja2.Template.from_code(environment, code, environment.make_globals(None))
+        return jinja2.Template.from_code(environment, code, dict(environment.globals))
 
     def _parse(self, text: str, line: int) -> list[nodes.Node]:
         try:

@@ -92,6 +92,7 @@ class Alphabet:
         self._letters = re.compile("|".join([*self._ligatures, "."]), re.DOTALL).findall
         codes: dict[Glyph, int] = dict(zip([*characters, *self._ligatures.values()], CODES, strict=False))
         self.glyphs = list(codes)
+        self.is_common = re.compile(f"[{re.escape(''.join(characters))}]*+").fullmatch
         self.families = [
             bytes(codes[glyph] for glyph in family if glyph in codes)
             for family in ([*ascii_lowercase, *self._ligatures.values()], ascii_uppercase, digits + ",.-")

@@ -76,7 +76,8 @@ class Frame:
 
     def _common(self, text: str) -> Drawn | None:
         """The usual cell, with no step between its rows of words and its operators."""
-        rows = self._wrapped(text) if text.isascii() and "\n" not in text and not self._justified else None
+        is_common = "\n" not in text if text.isascii() else self._alphabet.is_common(text)
+        rows = self._wrapped(text) if is_common and not self._justified else None
         if not rows or (len(rows) > 1 and text.count(" ") <= 2):  # It may be an amount.
             return None
         baseline, operators = self._baseline, []
