@@ -1,4 +1,4 @@
-"""Streams under a real scheduler, API server, DAG processor and triggerer, with LocalExecutor and SQLite."""
+"""Streams under a real scheduler, API server, DAG processor and triggerer, with LocalExecutor and its default state."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ from tests.support import exports, signing
 from tests.support.airflow import airflow_cluster, run_path
 from tests.support.mail import mail_server
 from tests.support.pdf import pages, words
-from tests.support.servers import POSTGRES_PASSWORD
+from tests.support.servers import POSTGRES_PASSWORD, postgres_database
 from tests.support.tasks import gated_job, job, write_jsonl
 from tests.support.validators import signature_of, xml_in
 from tests.support.webhook import SECRET, webhook_receiver
@@ -29,10 +29,16 @@ def work(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def airflow(work, dags_with):
+def airflow(work, dags_with, postgres_cluster):
     dags = dags_with("tests/airflow/dags/local.py", "dags/maintenance.py", "dags/workbook_to_customers.py")
     settings = {"WORK": work, "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": 1}
-    with airflow_cluster(work / "airflow", dags, settings) as cluster:
+    # On SQLite, Airflow's own backfill command can find the database locked by the scheduler.
+    with (
+        postgres_database(postgres_cluster) as metadata,
+        airflow_cluster(
+            work / "airflow", dags, settings | {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": metadata}
+        ) as cluster,
+    ):
         yield cluster
         assert cluster.xcoms() == []
 
