@@ -78,6 +78,9 @@ class _Lines:
 
     def split(self, pieces: Iterator[str], first_line: int) -> _Texts:
         for line, piece in enumerate(pieces, first_line):
+            if piece[0] == "{" and piece[-1] == "\n":  # Nearly every line.
+                yield line, piece[:-1]
+                continue
             text = piece[:-1] if piece[-1] == "\n" else self._rest_of_line(piece, pieces)
             if isinstance(text, str):
                 text = text.removeprefix(BOM)  # Files that were joined keep theirs.

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.targets import URI, split_bucket
-from airflow_nextpdf_stream.sources.buckets import BucketReader, ObjectFile
+from airflow_nextpdf_stream.sources.buckets import BucketObject, BucketReader, ObjectFile
 
 _WILDCARD = re.compile(r"[*?\[]")
 
 
 class SourceFile(NamedTuple):
     name: str
-    open: Callable[[], io.RawIOBase]
+    open: Callable[[int], io.BufferedReader]
+    """Takes how many bytes one request to a bucket is to fetch."""
 
 
 def locate(source: str, buckets: Callable[[str], BucketReader] | None) -> list[SourceFile]:
@@ -48,7 +49,7 @@ def _local(path: str) -> list[SourceFile]:
     if os.path.isdir(path):
         raise SourceError(f"the source {path} is a folder; name its files, like {os.path.join(path, '*.jsonl')}")
     paths = {path} if os.path.exists(path) else set(glob.glob(path, recursive=True))
-    return [SourceFile(found, partial(io.FileIO, found)) for found in paths if not os.path.isdir(found)]
+    return [SourceFile(found, partial(_open_file, found)) for found in paths if not os.path.isdir(found)]
 
 
 def _in_bucket(reader: BucketReader, scheme: str, bucket: str, key: str) -> list[SourceFile]:
@@ -59,7 +60,16 @@ def _in_bucket(reader: BucketReader, scheme: str, bucket: str, key: str) -> list
         objects = [found for found in objects if found.key == key] or objects
     else:
         objects = [found] if (found := reader.find(bucket, key)) else []
-    return [SourceFile(f"{scheme}://{bucket}/{found.key}", partial(ObjectFile, reader, found)) for found in objects]
+    return [SourceFile(f"{scheme}://{bucket}/{found.key}", partial(_open_object, reader, found)) for found in objects]
+
+
+def _open_file(path: str, _block_bytes: int) -> io.BufferedReader:
+    return open(path, "rb")
+
+
+def _open_object(reader: BucketReader, source: BucketObject, block_bytes: int) -> io.BufferedReader:
+    """Text is read by ``read1``, which does not fill an empty buffer. Through a second buffer it does."""
+    return io.BufferedReader(io.BufferedReader(ObjectFile(reader, source), block_bytes))
 
 
 def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:

@@ -120,7 +120,7 @@ def _read_file(file: SourceFile, parser: RecordParser, options: SourceOptions) -
         with ExitStack() as stack:
             # Parquet jumps from column to column, and a large buffer would be fetched again after each jump.
             size = io.DEFAULT_BUFFER_SIZE if kind == "parquet" else BLOCK_BYTES
-            buffered = stack.enter_context(io.BufferedReader(file.open(), size))
+            buffered = stack.enter_context(file.open(size))
             # The content decides, since browsers and servers unpack files and leave their names.
             start = buffered.peek(2)
             if not start:

@@ -39,7 +39,7 @@ class Read(NamedTuple):
 
 
 _OUTPUT = '"output"'
-_ITS_VALUE = re.compile(r'\s*:\s*"([^"\\]*)"').match
+_FIRST_OUTPUT = re.compile(_OUTPUT + r'(?:\s*+:\s*+"([^"\\]*+)")?').search
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s{0,9}-?(NaN|Infinity)\s{0,9}[,\]}]")
 
 
@@ -96,11 +96,12 @@ def foreign_to(share: Share, limit: int) -> Callable[[str], bool]:
     """Tells whether a record surely is another shard's."""
     # The shard that reports invalid records must see each whole. To any other, the output is enough.
     output_of = _output_of_job if share.has_the_invalid else _output_if_valid
-    prefix, relative, owns, longest = share.destination.uri, share.destination.relative, share.shard.owns, limit // 4
+    prefix, relative, longest = share.destination.uri, share.destination.relative, limit // 4
+    number, total = share.shard
 
     def is_foreign(text: str) -> bool:
         try:
-            return len(text) <= longest and not owns(lane_of(prefix + relative(output_of(text))))
+            return len(text) <= longest and lane_of(prefix + relative(output_of(text))) % total != number
         except JobError:
             return False
 
@@ -113,11 +114,14 @@ def _output_of_job(text: str) -> str:
 
 def _output_if_valid(text: str) -> str:
     """A job has the key ``output``. If no letter is escaped, and that word is there only once, this must be it."""
-    start = text.find(_OUTPUT) + len(_OUTPUT)
-    is_sure = start >= len(_OUTPUT) and text.find(_OUTPUT, start - 1) < 0
-    if is_sure and not ("\\" in text and ("\\u006" in text or "\\u007" in text)) and (value := _ITS_VALUE(text, start)):
-        return value[1]
-    return _output_of_job(text)
+    found = _FIRST_OUTPUT(text)
+    if (
+        not found
+        or ("\\" in text and ("\\u006" in text or "\\u007" in text))
+        or text.find(_OUTPUT, found.start() + 1) > 0
+    ):
+        return _output_of_job(text)
+    return found[1] or _output_of_job(text)
 
 
 class RecordBuffer:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Generator
+from functools import partial
 from typing import IO
 
 from airflow_nextpdf_stream.core.errors import SourceError
@@ -21,14 +22,14 @@ def read_pieces(file: IO[bytes], name: str, encoding: str) -> Generator[str]:
     Bytes that are not of the encoding become lone surrogates, which ``is_undecoded`` finds.
     """
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+        text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]  # A seventh faster than its own 8 KiB.
         try:
             piece = text.readline(PIECE_CHARACTERS)
             if _WIDE.match(piece):
                 raise wrong_encoding(name, encoding)
-            piece = piece.removeprefix(BOM)
-            while piece:
+            if piece := piece.removeprefix(BOM):
                 yield piece
-                piece = text.readline(PIECE_CHARACTERS)
+                yield from iter(partial(text.readline, PIECE_CHARACTERS), "")
         except UnicodeError:
             raise wrong_encoding(name, encoding) from None
 

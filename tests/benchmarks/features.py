@@ -11,6 +11,7 @@ import re
 import shutil
 import time
 from functools import partial
+from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
@@ -22,6 +23,8 @@ from tests.benchmarks import workloads
 from tests.benchmarks.slow_s3 import slow_s3
 from tests.benchmarks.timing import Jobs
 from tests.support import documents, exports, servers
+from tests.support.mail import mail_server
+from tests.support.proxy import faulty_proxy
 
 MANY = 3000
 INTERFACES = ("command", "operator", "library")
@@ -118,8 +121,9 @@ def features(bench):
 
 def commands(bench):
     yield ["Short invoices", "A second"]
-    jobs = bench.workload("short", MANY)
-    bench.run(jobs, "--run-id", "r", state=(state := bench.fresh(".db")))
+    to_mail = {"metadata": {"email": "ap@customer.example"}}
+    jobs = bench.jobs(job | to_mail for job in workloads.jobs("short", bench.scaled(MANY)))
+    published = bench.run(jobs, "--run-id", "r", state=(state := bench.fresh(".db")))
     of_the_run = ("--run-id", "r", "--state", state)
     for name, arguments in {
         "`check`": ("check", jobs.path, "--templates", workloads.TEMPLATES),
@@ -127,6 +131,14 @@ def commands(bench):
         "`documents`": ("documents", *of_the_run),
     }.items():
         yield [name, f"{jobs.count / bench.command(*arguments).seconds:,.0f}"]
+    with mail_server() as mailbox:
+        mailing = ("--to", mailbox.url, "--mail-from", "billing@example.com", "--mail-rate", 10**6)
+        seconds = bench.command("relay", *mailing, "--state", state).seconds
+        yield ["`relay` by mail, with no limit on its rate", f"{len(mailbox.mails) / seconds:,.0f}"]
+    erased = bench.command("erase", "--where", "email=ap@customer.example", "--yes", "--state", state)
+    assert not any(Path(published.destination).rglob("*.pdf"))
+    yield ["`erase`", f"{jobs.count / erased.seconds:,.0f}"]
+    yield ["`run` of JSONL on moto, 20 ms away", _from_a_bucket(bench)]
     yield ["Letters from PostgreSQL, by the library", _from_sql(bench)]
     [job] = workloads.jobs("long", 1)
     job["data"]["lines"] *= bench.scaled(150)
@@ -206,6 +218,15 @@ def _export(bench, suffix, count):
 def _parquet(bench, count):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(_rows(count)), path := bench.fresh(".parquet"))
     return Jobs(path, count)
+
+
+def _from_a_bucket(bench):
+    jobs = bench.workload("short", 10_000)
+    with servers.moto_server() as s3, faulty_proxy(s3) as proxy:
+        name, proxy.delay = servers.new_s3_bucket(client := servers.aws_client("s3", s3)), 0.02
+        client.put_object(Bucket=name, Key="jobs.jsonl", Body=jobs.path.read_bytes())
+        timing = bench.run(Jobs(f"s3://{name}/jobs.jsonl", jobs.count), env={"AWS_ENDPOINT_URL": proxy.url})
+    return f"{timing.rate:,.0f}"
 
 
 def _from_sql(bench):

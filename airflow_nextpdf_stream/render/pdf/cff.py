@@ -60,15 +60,11 @@ def program(name: bytes, codes: bytes, charstrings: Sequence[bytes]) -> bytes:
     """A font of 1,000 units to the em, in which each of ``codes`` draws its charstring."""
     strings, charset = _tables(len(codes))
     encoding = bytes([0, len(codes)]) + codes
-    glyphs = _index([_number(0) + _END, *charstrings])
-    private = _number(0) + b"\x14" + _number(0) + b"\x15"  # defaultWidthX, nominalWidthX
+    glyphs = _index([_NOTHING, *charstrings])
     head = b"\x01\x00\x04\x04" + _index([name])
-    start = len(head) + len(_top(0, 0, 0, 0, 0)) + len(strings)
+    start = len(head) + _TOP_BYTES + len(strings)
     offsets = accumulate((start, len(encoding), len(charset), len(glyphs)))
-    return b"".join((head, _top(len(private), *offsets), strings, encoding, charset, glyphs, private))
-
-
-_BOUNDS = b"".join(map(_number, BOUNDS)) + b"\x05"
+    return b"".join((head, _top(len(_PRIVATE), *offsets), strings, encoding, charset, glyphs, _PRIVATE))
 
 
 def _top(private_size: int, encoding: int, charset: int, glyphs: int, private: int) -> bytes:
@@ -87,3 +83,9 @@ def _index(items: Sequence[bytes]) -> bytes:
     offsets = list(accumulate(map(len, items), initial=1))
     size, kind = (2, "H") if offsets[-1] < 1 << 16 else (4, "I")
     return struct.pack(f">HB{len(offsets)}{kind}", len(items), size, *offsets) + b"".join(items)
+
+
+_BOUNDS = b"".join(map(_number, BOUNDS)) + b"\x05"
+_NOTHING = _number(0) + _END
+_PRIVATE = _number(0) + b"\x14" + _number(0) + b"\x15"  # defaultWidthX, nominalWidthX
+_TOP_BYTES = len(_top(0, 0, 0, 0, 0))

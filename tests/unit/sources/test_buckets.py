@@ -17,7 +17,7 @@ from tests.support.servers import aws_client, google_client
 
 OPTIONS = SourceOptions(rows=RowMapping(template="t", output="{id}"))
 IDS = [str(number) for number in range(3000)]
-LINES = "".join(f'{{"id": {number}}}\n' for number in IDS).encode()
+LINES = "".join(f'{{"id": {number}}}{" " * 100}\n' for number in IDS).encode()
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def in_gcs(fixture):
 
 @pytest.fixture(params=[in_s3, in_gcs])
 def bucket(request, monkeypatch):
-    monkeypatch.setattr("airflow_nextpdf_stream.sources.reader.BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("airflow_nextpdf_stream.sources.reader.BLOCK_BYTES", 70_000)
     with request.param(request.getfixturevalue) as bucket:
         yield bucket
 
@@ -70,6 +70,17 @@ def test_every_format(bucket):
     for key, content in files.items():
         bucket.put(key, content)
         assert list(outputs(bucket, key)) == IDS
+
+
+@pytest.mark.parametrize("key", ["a.jsonl", "a.csv", "a.jsonl.gz"])
+def test_a_text_is_fetched_in_whole_blocks(bucket, monkeypatch, key):
+    monkeypatch.setattr("airflow_nextpdf_stream.sources.reader.BLOCK_BYTES", 500_000)
+    lines = ["id,text"] if key == "a.csv" else []
+    line = "{},{}" if lines else '{{"id": {}, "text": "{}"}}'
+    content = "\n".join(lines + [line.format(number, "x" * 400) for number in IDS]).encode()
+    bucket.put(key, gzip.compress(content, 0) if key.endswith(".gz") else content)
+    assert list(outputs(bucket, key)) == IDS
+    assert sum(map(is_download, bucket.proxy.requests)) == 3
 
 
 def test_globs_match_as_on_a_disk(bucket, tmp_path):
