@@ -96,12 +96,11 @@ def foreign_to(share: Share, limit: int) -> Callable[[str], bool]:
     """Tells whether a record surely is another shard's."""
     # The shard that reports invalid records must see each whole. To any other, the output is enough.
     output_of = _output_of_job if share.has_the_invalid else _output_if_valid
-    prefix, relative, longest = share.destination.uri, share.destination.relative, limit // 4
-    number, total = share.shard
+    prefix, relative, owns, longest = share.destination.uri, share.destination.relative, share.shard.owns, limit // 4
 
     def is_foreign(text: str) -> bool:
         try:
-            return len(text) <= longest and lane_of(prefix + relative(output_of(text))) % total != number
+            return len(text) <= longest and not owns(lane_of(prefix + relative(output_of(text))))
         except JobError:
             return False
 

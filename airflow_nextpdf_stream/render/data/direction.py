@@ -47,6 +47,11 @@ class Joined(str):
         return joined
 
 
+def to_draw(text: str) -> str:
+    """With the notes that it has."""
+    return text.noted if type(text) is Joined else text
+
+
 def noted(field: str) -> str:
     """A field's text, with its edges if it runs from right to left."""
     if type(field) is Joined:

@@ -7,7 +7,7 @@ from string import Formatter
 from typing import Any
 
 from airflow_nextpdf_stream.render.data.amounts import EXACT, rounded, to_number, whole
-from airflow_nextpdf_stream.render.data.direction import Joined
+from airflow_nextpdf_stream.render.data.direction import Joined, to_draw
 from airflow_nextpdf_stream.render.data.fields import Absent, BadValueError
 
 _FLOAT = re.compile(r"-?(?:0|[1-9]\d{0,9})\.\d{7,20}").fullmatch
@@ -42,7 +42,7 @@ def to_text(value: Any) -> str:
 def _lines(texts: list[str]) -> str:
     if Joined not in map(type, texts):
         return "\n".join(texts)
-    return Joined.of("\n".join([text.noted if type(text) is Joined else text for text in texts]))
+    return Joined.of("\n".join(map(to_draw, texts)))
 
 
 def percent_format(text: str, values: Any) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.errors import RenderError
-from airflow_nextpdf_stream.render.data.direction import Joined
+from airflow_nextpdf_stream.render.data.direction import Joined, to_draw
 from airflow_nextpdf_stream.render.pdf.file import Link
 from airflow_nextpdf_stream.render.text.alphabets import NotPlainError, leaves_the_plain_blocks
 from airflow_nextpdf_stream.render.text.faces import EM, STEP, Glyph
@@ -71,7 +71,7 @@ class Frame:
             context.subsets.note(None)  # Its digits went in after it was shown.
             return amounts[0], self.leading
         else:
-            lines = self._unbroken(self._shaped(_noted(text).rstrip(), context), text, context)
+            lines = self._unbroken(self._shaped(to_draw(text).rstrip(), context), text, context)
         return self.draw(lines), len(lines) * self.leading
 
     def _common(self, text: str) -> Drawn | None:
@@ -130,7 +130,7 @@ class Frame:
         lines = None if "\n" in text else self._plain(text, context)
         if lines is None:
             lines = []
-            for paragraph in _split(_noted(text).rstrip()):
+            for paragraph in _split(to_draw(text).rstrip()):
                 own = self._plain(paragraph, context) if paragraph != text else None
                 lines += own or self._shaped(paragraph, context)
             if text.isspace():
@@ -140,7 +140,7 @@ class Frame:
     def run_lines(self, runs: Sequence[TextRun], context: TextContext) -> list[PlacedLine]:
         paragraphs: list[list[TextRun]] = [[]]
         for run in runs:
-            for index, text in enumerate(_split(_noted(run.text))):
+            for index, text in enumerate(_split(to_draw(run.text))):
                 if index:
                     paragraphs.append([])
                 if text:
@@ -235,10 +235,6 @@ class Frame:
 @cache
 def _paragraphs() -> ModuleType:
     return import_module(f"{__package__}.paragraphs")  # It loads ICU.
-
-
-def _noted(text: str) -> str:
-    return text.noted if type(text) is Joined else text
 
 
 def _split(text: str) -> list[str]:

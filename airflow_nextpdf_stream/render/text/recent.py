@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from airflow_nextpdf_stream.render.data.direction import Joined
+from airflow_nextpdf_stream.render.data.direction import to_draw
 from airflow_nextpdf_stream.render.text.styles import TextContext
 from airflow_nextpdf_stream.render.text.typefaces import Shown
 
@@ -38,7 +38,7 @@ class Recent:
 
     def _slowly(self, text: str, context: TextContext) -> tuple[Measured, bool]:
         subsets = context.subsets
-        key = text.noted if type(text) is Joined else text, context.language, context.right_to_left
+        key = to_draw(text), context.language, context.right_to_left
         if known := self._others.get(key):
             (operators, size), notes = known
             return (subsets.again(operators, notes), size), False
