@@ -4,9 +4,9 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
-from airflow_nextpdf_stream.render.engines.spawning import early_worker
+from airflow_nextpdf_stream.cli.signals import ending_on_signals, unwinding_on_signals
 
 _RENDERING = {"run", "check", "preview"}
 
@@ -16,8 +16,12 @@ def main() -> None:
     # Python has None for a stream that was closed when it started.
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     try:
-        with early_worker() if _RENDERING.intersection(sys.argv[1:2]) else nullcontext():
+        with unwinding_on_signals(), ExitStack() as stack:
             with importing():
+                if _RENDERING.intersection(sys.argv[1:2]):
+                    from airflow_nextpdf_stream.render.engines.spawning import early_worker
+
+                    stack.enter_context(early_worker())
                 from airflow_nextpdf_stream.cli.commands import run_command
             run_command()
     finally:
@@ -26,10 +30,11 @@ def main() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Keeps the garbage collector away from the objects that large imports make, since they last until the end."""
+    """For large imports, which come before any work. The garbage collector skips their objects, since those last."""
     gc.disable()
     try:
-        yield
+        with ending_on_signals():
+            yield
     finally:
         gc.freeze()
         gc.enable()

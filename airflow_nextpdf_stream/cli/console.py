@@ -1,15 +1,14 @@
 """What the commands share: their exit statuses, their common options, and printing."""
 
-import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from airflow_nextpdf_stream.cli import importing
+from airflow_nextpdf_stream.cli import importing, signals
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.manifest import encode_json
 from airflow_nextpdf_stream.core.summary import one_line
@@ -44,7 +43,7 @@ ConsumerName = Annotated[str | None, typer.Option(metavar="NAME", help="Which co
 
 
 class Exit(IntEnum):
-    STOPPED = 1
+    STOPPED = signals.STOPPED
     USAGE = 2
     DIFFERENCES = 3
 
@@ -84,21 +83,3 @@ def existing_state(location: str, run_id: str | None = None) -> Iterator["Ledger
         if run_id is not None and run_id not in state.run_ids():
             raise SettingsError(f"{state} has no run {run_id!r}; 'nextpdf-stream status' lists its runs")
         yield state
-
-
-@contextmanager
-def stopping_on_signals(stop: Callable[[], object]) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM asks for a clean stop. A second one kills, which is safe too."""
-    signals = (signal.SIGINT, signal.SIGTERM)
-
-    def handle(*_: object) -> None:
-        stop()
-        for number in signals:
-            signal.signal(number, signal.SIG_DFL)
-
-    before = [signal.signal(number, handle) for number in signals]
-    try:
-        yield
-    finally:
-        for number, handler in zip(signals, before, strict=True):
-            signal.signal(number, handler)

@@ -25,8 +25,8 @@ from airflow_nextpdf_stream.cli.console import (
     say,
     say_json,
     shelves,
-    stopping_on_signals,
 )
+from airflow_nextpdf_stream.cli.signals import stopping_on_signals
 from airflow_nextpdf_stream.core.errors import SettingsError, StoppedError
 from airflow_nextpdf_stream.core.outbox import Runs
 from airflow_nextpdf_stream.objects.sdks import sdk_client

@@ -19,11 +19,11 @@ from airflow_nextpdf_stream.cli.console import (
     open_ledger,
     say,
     say_json,
-    stopping_on_signals,
 )
 from airflow_nextpdf_stream.cli.options import Config, stream_values, with_settings
 from airflow_nextpdf_stream.cli.progress import progress_bar
 from airflow_nextpdf_stream.cli.reports import ExpectDocuments, ExpectTotal
+from airflow_nextpdf_stream.cli.signals import stopping_on_signals
 from airflow_nextpdf_stream.core.books.expecting import Expected
 from airflow_nextpdf_stream.core.causes import commonest
 from airflow_nextpdf_stream.core.errors import SettingsError
