@@ -12,6 +12,7 @@ import sys
 import pytest
 from PIL import Image
 
+from airflow_nextpdf_stream.render.engines.workers import LEAST_MEMORY_MIB
 from tests.support.machine import need_program
 
 FINE = json.dumps({"template": "tiny", "output": "fine.pdf"})
@@ -77,6 +78,23 @@ def test_an_endless_line_in_a_small_gzip(project):
 def test_a_template_that_eats_memory(project):
     project.write_jobs({"output": "a.pdf", "data": {"eat_mib": 10**6}}, FINE)
     assert "out of memory" in outcome(project)
+
+
+def test_a_memory_limit_too_low_for_a_worker_fails_no_job(project):
+    project.write_jobs(invoice())
+    [error] = project.call(*project.run_arguments("--memory", LEAST_MEMORY_MIB - 1), status=2).stderr.splitlines()
+    assert "the memory limit of 63 MiB is too low" in error
+    assert project.run("--memory", LEAST_MEMORY_MIB)["commitReceipts"] == 1
+    assert [event["status"] for event in project.lines("events")] == ["committed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
+def test_a_job_too_large_for_a_worker_to_receive_fails_alone(project):
+    project.write_jobs({"output": "a.pdf", "data": {"a": "x" * 40 * 2**20}}, FINE)
+    project.run("--memory", LEAST_MEMORY_MIB, "--max-record-bytes", 2**26, status=3)
+    [letter] = project.lines("dead-letters")
+    assert "memory limit" in letter["errorMessage"]
+    assert list(project.files()) == ["fine.pdf"]
 
 
 def test_a_template_that_hangs(project):

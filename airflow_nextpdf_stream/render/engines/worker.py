@@ -71,4 +71,7 @@ def _connected(descriptor: int, progress_file: int) -> tuple[Channel, mmap]:
 
 
 if __name__ == "__main__":
-    serve(*map(int, sys.argv[1:]))
+    try:
+        serve(*map(int, sys.argv[1:]))
+    except MemoryError:  # On a job's way in or out. The pool fails that job, as it does whenever a worker dies.
+        sys.exit("a render worker ran out of memory")
