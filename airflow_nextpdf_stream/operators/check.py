@@ -7,7 +7,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_nextpdf_stream.operators import inputs
-from airflow_nextpdf_stream.operators.stream import DocumentStreamOperator
+from airflow_nextpdf_stream.operators.stream import DocumentStreamOperator, frozen_heap
 from airflow_nextpdf_stream.operators.totals import AddingOperator
 
 
@@ -27,9 +27,9 @@ class CheckDocumentsOperator(AddingOperator, DocumentStreamOperator):
         return list(outlets or ())
 
     def execute(self, context: Context) -> dict[str, Any] | None:  # type: ignore[override]
-        from airflow_nextpdf_stream import assembly
+        with frozen_heap(), self.working():
+            from airflow_nextpdf_stream import assembly
 
-        with self.working():
             expected = self._expected()
             settings, source = self._settings(context), inputs.opened(self.source, context, self._folder)
             with assembly.start_engine(settings) as engine:

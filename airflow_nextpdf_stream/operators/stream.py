@@ -4,7 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -134,20 +134,22 @@ class DocumentStreamOperator(LedgerOperator):
         return [*(outlet for outlet in outlets or () if outlet != OUTBOX), OUTBOX]
 
     def execute(self, context: Context) -> None:
-        from airflow_nextpdf_stream import assembly
+        with frozen_heap(), self.working(), ExitStack() as stack:
+            from airflow_nextpdf_stream import assembly
 
-        clouds = self.clouds()
-        if self._in_file:
-            with self.working():
+            clouds = self.clouds()
+            if self._in_file:
                 self._refuse_places_among_the_dags(context)
-        with self.ledger() as ledger:
             settings = self._settings(context)
+            engine = stack.enter_context(assembly.start_engine(settings))
+            # A function's records may be there to take only once, so it is not called until the state is open.
+            assembly.warm_up(engine, self._source_location or (), settings)
+            ledger = stack.enter_context(self.ledger())
             config = settings.config
             self.log.info("Run %s, shard %s, to %s, on %s", config.run_id, config.shard, config.destination, ledger)
             source = inputs.opened(self.source, context, self._folder)
             with (
                 self._progress() as probe,
-                assembly.start_engine(settings) as engine,
                 assembly.open_stream(
                     source,
                     settings,
@@ -157,15 +159,17 @@ class DocumentStreamOperator(LedgerOperator):
                     source_clients=self._source_clouds.client,
                     probe=probe,
                 ) as stream,
-                _frozen_heap(),
                 self.stopping_cleanly(stream.stop),
             ):
                 summary = stream.run()
             self._conclude(summary, ledger, config)
 
     def get_openlineage_facets_on_start(self) -> Any:
-        source = inputs.opened(self.source, Context(), self._folder) if isinstance(self.source, str) else None
-        return lineage(source, self.destination)
+        return lineage(self._source_location, self.destination)
+
+    @property
+    def _source_location(self) -> str | None:
+        return inputs.opened(self.source, Context(), self._folder) if isinstance(self.source, str) else None
 
     def _refuse_places_among_the_dags(self, context: Context) -> None:
         """What is written into one worker's or one version's copy of the DAGs is lost, and then done again."""
@@ -291,7 +295,7 @@ def _absolute(destination: str) -> str:
 
 
 @contextmanager
-def _frozen_heap() -> Iterator[None]:
+def frozen_heap() -> Iterator[None]:
     """Spares the garbage collector from walking all of Airflow's objects again and again."""
     gc.freeze()
     try:

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from airflow_nextpdf_stream import (
     CheckDocumentsOperator,
     DocumentStreamOperator,
+    ProcessPoolRenderEngine,
     RowMapping,
     SourceError,
     StreamOptions,
@@ -342,3 +343,20 @@ def test_a_connection_holds_the_key_to_sign_with(tmp_path, usual, out, connect):
     signed = pypdf.PdfReader(out / "1.pdf")
     assert signed.get_fields()["Signature1"]["/V"]["/SubFilter"] == "/ETSI.CAdES.detached"
     assert b"<pdfaid:part>2<" in signed.root_object["/Metadata"].get_data()
+
+
+def test_a_worker_warms_up_while_the_state_is_opened(operator, tmp_path, state, out, monkeypatch):
+    warmed = []
+    monkeypatch.setattr(
+        ProcessPoolRenderEngine, "warm_up", lambda _, request: warmed.append((request.manifest.output, state.exists()))
+    )
+    run_task(operator(write_jsonl(tmp_path / "jobs.jsonl", [job(1), job(2)])))
+    assert warmed == [("1.pdf", False)]
+    assert sorted(os.listdir(out)) == ["1.pdf", "2.pdf"]
+
+
+def test_a_state_that_cannot_be_opened_leaves_no_worker_and_takes_no_records(operator):
+    calls, before = [], psutil.Process().children()
+    with pytest.raises(AirflowFailException, match="give an absolute path"):
+        run_task(operator(calls.append, state="relative.db"))
+    assert (calls, psutil.Process().children()) == ([], before)
