@@ -1,5 +1,6 @@
 import gc
 import hashlib
+import io
 import json
 import os
 import random
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 import zxingcpp
+from pypdf import PdfReader
 
 from airflow_nextpdf_stream import InProcessRenderEngine, RenderManifest, check_documents
 from airflow_nextpdf_stream.core.errors import RenderError
@@ -71,6 +73,21 @@ def test_every_language_has_every_label(name):
     labels = yaml.safe_load((BUILTIN / f"{name}.yaml").read_bytes())["labels"]
     assert list(labels) == ["en", "de", "fr", "es", "it", "nl", "pl", "pt"]
     assert all(texts.keys() == labels["en"].keys() for texts in labels.values())
+
+
+@pytest.mark.parametrize(
+    ("more", "declared", "title"),
+    [
+        ({}, "ja-JP", "Invoice"),
+        ({"language": "en"}, "en", "Invoice"),
+        ({"labels": {"invoice": "Bill"}}, "ja-JP", "Bill"),
+    ],
+)
+def test_a_locale_with_no_labels_is_the_declared_language_unless_the_data_names_one(more, declared, title):
+    pdf = builtin("invoice")(LEAST["invoice"] | more, "ja-JP")
+    assert PdfReader(io.BytesIO(pdf)).root_object["/Lang"] == declared
+    assert title in pages(pdf)[0]
+    assert "2026/07/03" in pages(pdf)[0]
 
 
 @pytest.mark.parametrize("name", ["invoice", "statement", "letter"])
