@@ -18,7 +18,10 @@ class FieldUse(msgspec.Struct, frozen=True, omit_defaults=True):
     tested: frozenset[tuple[Path, str]] = frozenset()
     """The names that the template has asked for in vain, each with the file and line that did."""
     optional: frozenset[Path] = frozenset()
-    """Other names that the data lacks, and that few jobs have: those of a built-in template, or of a form."""
+    """Other names that the data lacks, and that few jobs have: those of a built-in template, or of a form.
+
+    Only an unused field can be a slip for one of them, so those of an object with no unused field are left out.
+    """
     unknown: str = ""
     """Why it cannot be told which fields were used, if it cannot."""
 

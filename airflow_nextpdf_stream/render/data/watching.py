@@ -14,6 +14,7 @@ from airflow_nextpdf_stream.core.field_use import FieldUse, Path
 from airflow_nextpdf_stream.core.names import folded, spellings
 
 _LONGEST_NAME = 100
+_NESTING = (dict, list)
 
 _current: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 current_watch = _current.get
@@ -56,15 +57,16 @@ class Watched(dict[Any, Any]):
         self.level.is_declared = True
         self.level.watch.declared.setdefault((self.level, tuple(dict.keys(self))), set()).add(names)
 
-    def note(self, name: Any) -> None:
+    def note(self, name: Any) -> bool:
+        """Note that a name is asked for, and say whether the object has it."""
         if dict.__contains__(self, name):
             self.level.read.add(name)
-        elif isinstance(name, str):
+            return True
+        if isinstance(name, str):
             self.level.watch.note_missing(self, name)
+        return False
 
-    def __contains__(self, name: Any) -> bool:
-        self.note(name)
-        return dict.__contains__(self, name)
+    __contains__ = note
 
     def __getitem__(self, name: Any) -> Any:
         self.note(name)
@@ -174,15 +176,16 @@ class Watch:
         An invoice's lines are such copies, and a template may print fields of theirs that the filter does not know.
         """
         if type(value) is list:
-            return [self.with_copies_watched(item, None, name) for item in value]
+            return [self.with_copies_watched(item, None, name) if type(item) in _NESTING else item for item in value]
         if type(value) is not dict:
             return value
         if level is None:
-            origins = [origin for origin, names in self.declared if all(each in value for each in names) and names]
-            level = max(origins, key=lambda it: folded("".join(it.path[-1:])) == folded(name), default=None)
+            origins = [origin for origin, names in self.declared if names and all(map(value.__contains__, names))]
+            wanted = folded(name)
+            level = max(origins, key=lambda it: folded("".join(it.path[-1:])) == wanted, default=None)
         copy = Watched(value) if level else dict(value)
         for key, item in value.items():
-            if type(item) in (dict, list):
+            if type(item) in _NESTING:
                 copy[key] = self.with_copies_watched(item, None, str(key))
         if level and isinstance(copy, Watched):
             copy.level = level
@@ -192,21 +195,24 @@ class Watch:
         optional: set[Path] = set()
         for (level, names), lists in self.declared.items():
             for known in lists:
-                present, lacking = _sorted_out(names, known)
+                present, lacking = _sorted_out(level.path, names, known)
                 level.read.update(present)
-                optional.update((*level.path, name) for name in lacking)
+                optional |= lacking
         given, used = self._given_and_used()
+        unused = frozenset(map(_cut, given - used))
         # In `rates[country]` the name is a value of the data, which is neither the template's nor fit for a log.
         missing = {
             _cut(path): place
             for path, place in self._missing.items()
             if path not in optional and not (place and folded(path[-1]) in self._values)
         }
+        optional.update(path for path, place in missing.items() if not place)
+        owners = {path[:-1] for path in unused}
         return FieldUse(
             frozenset(map(_cut, given)),
-            frozenset(map(_cut, given - used)),
+            unused,
             frozenset((path, place) for path, place in missing.items() if place),
-            frozenset(optional.union(path for path, place in missing.items() if not place)),
+            frozenset(path for path in optional if path[:-1] in owners) if owners else frozenset(),
             self.unknown,
         )
 
@@ -267,10 +273,11 @@ def _watched(value: Any, level: _Level, kind: type[Watched]) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _sorted_out(names: tuple[str, ...], known: frozenset[str]) -> tuple[list[str], list[str]]:
-    """Return those of an object's names that are known, and the known ones that it lacks."""
+def _sorted_out(path: Path, names: tuple[str, ...], known: frozenset[str]) -> tuple[list[str], frozenset[Path]]:
+    """Return those of an object's names that are known, and the paths of the known ones that it lacks."""
     present, wanted = set(map(folded, names)), set(map(folded, known))
-    return [name for name in names if folded(name) in wanted], [name for name in known if folded(name) not in present]
+    lacking = frozenset((*path, name) for name in known if folded(name) not in present)
+    return [name for name in names if folded(name) in wanted], lacking
 
 
 def _is_text(name: object) -> bool:

@@ -10,7 +10,7 @@ from airflow_nextpdf_stream.core.field_use import FieldUse
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
 from airflow_nextpdf_stream.render.data.watching import Watch
-from airflow_nextpdf_stream.render.stages import Stages, completed
+from airflow_nextpdf_stream.render.stages import Stages
 
 if TYPE_CHECKING:  # The pool has no need of Jinja.
     from airflow_nextpdf_stream.render.renderer import Renderer
@@ -46,17 +46,17 @@ class PackedRequest(msgspec.Struct, array_like=True):
         return RenderResult(self.offset, error_code=ErrorCode(code), error_message=message, error_cause=cause)
 
     def stages(self, renderer: "Renderer") -> Stages[PackedResult]:
-        return self._watched(renderer) if self.watch_fields else (yield from self._rendered(renderer))
+        return self._watched(renderer) if self.watch_fields else self._rendered(renderer)
 
-    def _watched(self, renderer: "Renderer") -> PackedResult:
+    def _watched(self, renderer: "Renderer") -> Stages[PackedResult]:
         try:
             watch = Watch(RenderManifest.from_json(self.manifest).data, self.notes.shared if self.notes else ())
         except (JobError, RecursionError):
-            return completed(self._rendered(renderer))
+            return (yield from self._rendered(renderer))
         with watch.active():
-            packed = completed(self._rendered(renderer, watch))
+            packed = yield from self._rendered(renderer, watch)
         if packed.result.error_code:  # Watching must change neither whether a job fails, nor what it then says.
-            packed = completed(self._rendered(renderer))
+            packed = yield from self._rendered(renderer)
             use = FieldUse(watch.result().given, unknown="the template needs its data to be plain dictionaries")
         else:
             use = watch.result()

@@ -14,9 +14,9 @@ from jinja2.utils import missing
 from airflow_nextpdf_stream.core.names import spellings
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.data.operations import COMPARISONS, member
-from airflow_nextpdf_stream.render.data.watching import Watched, current_watch, read_whole
+from airflow_nextpdf_stream.render.data.watching import Watch, Watched, current_watch, read_whole
 from airflow_nextpdf_stream.render.expressions import filters
-from airflow_nextpdf_stream.render.stages import Stages, completed, in_stages
+from airflow_nextpdf_stream.render.stages import Stages, in_stages
 
 _Result = TypeVar("_Result")
 _Template = Callable[[RenderRequest], _Result | Stages[_Result]]
@@ -34,12 +34,14 @@ def watchable(load: Callable[[], _Template[_Result]]) -> _Template[_Result]:
     def render(job: RenderRequest) -> _Result | Stages[_Result]:
         watch = current_watch()
         template = loaded.get(watch is None) or loaded.setdefault(watch is None, load())
-        if watch is None:
-            return template(job)
-        with watch.at(""):
-            return completed(in_stages(template(job)))
+        return template(job) if watch is None else _watched(template, job, watch)
 
     return render
+
+
+def _watched(template: _Template[_Result], job: RenderRequest, watch: Watch) -> Stages[_Result]:
+    with watch.at(""):
+        return (yield from in_stages(template(job)))
 
 
 def install(environment: jinja2.Environment) -> None:
@@ -59,13 +61,14 @@ def _read_name(name: str, value: Any, place: str, is_set: bool | None) -> Any:
     ``is_set`` says whether the template may set it, and is None for a loop's item or a parameter.
     """
     if watch := current_watch():
-        data, watch.place = watch.data, "" if is_set else place
+        data = watch.data
         if value is missing:
+            watch.place = "" if is_set else place
             data.note(name)
         elif is_set is not None:
             for spelling in (name,) if dict.__contains__(data, name) else spellings(name, data):
                 if dict.__getitem__(data, spelling) is value:
-                    data.note(spelling)
+                    data.level.read.add(spelling)
         watch.place = place
     return value
 

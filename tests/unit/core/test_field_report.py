@@ -9,6 +9,7 @@ from airflow_nextpdf_stream.core.field_use import is_near_miss
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, SourceRecord
 from airflow_nextpdf_stream.core.ports import RenderRequest
 from airflow_nextpdf_stream.render.engines.in_process import InProcessRenderEngine
+from airflow_nextpdf_stream.render.engines.pool import ProcessPoolRenderEngine
 from airflow_nextpdf_stream.render.settings import RenderSettings
 from tests.support.documents import form
 from tests.support.rendering import write
@@ -148,6 +149,21 @@ def test_watching_changes_no_document_and_a_run_is_not_watched(tmp_path):
     watched, plain = engine.render_batch([RenderRequest(1, job, watch_fields=True), RenderRequest(2, job)])
     assert watched.pdf == plain.pdf != b""
     assert (watched.field_use.unknown, plain.field_use) == ("", None)
+
+
+def test_jobs_that_take_turns_in_a_worker_each_keep_their_own_notes(tmp_path):
+    write(tmp_path, {"a.yaml": "footer: [{text: '{{ late | default }}'}]\nbody: [{text: '{{ early }}'}]"})
+    records = [("a", {"early": 1, "late": 2}), ("a", {"early": 1, "x": 2}), ("a", {"y": 1}), ("invoice", INVOICE)]
+    records += [("invoice", INVOICE | {"dueDat": "2026-08-01"})]
+    requests = [
+        RenderRequest(n, RenderManifest(output="a.pdf", template=template, data=data), watch_fields=True)
+        for n, (template, data) in enumerate(records * 4)
+    ]
+    with ProcessPoolRenderEngine(RenderSettings(templates=str(tmp_path)), 1) as pool:
+        in_turns = sorted(pool.render_batch(requests), key=lambda result: result.offset)
+    assert in_turns == list(engine_for(tmp_path).render_batch(requests))
+    assert [result.field_use.unused for result in in_turns[:5]] == [set(), {("x",)}, set(), set(), {("dueDat",)}]
+    assert (in_turns[3].field_use.optional, ("dueDate",) in in_turns[4].field_use.optional) == (set(), True)
 
 
 @pytest.mark.parametrize(
