@@ -13,6 +13,7 @@ STEPS: dict[str, Callable[[RenderRequest, RenderSettings], object]] = {
     "watermark": lambda job, _: job.watermark is not None,
     "standards": lambda job, _: job.manifest.standards and job.standards.of_the_pdf,
     "e_invoice": lambda job, _: job.manifest.standards and job.standards.e_invoice,
+    "factur_x": lambda job, _: job.manifest.standards and job.standards.factur_x,
     "attachments": lambda job, _: (
         (job.manifest.attachments or "attachments" in job.manifest.data) and not job.standards.is_xml
     ),

@@ -1,16 +1,16 @@
-"""Checks an e-invoice against its format's rules. Factur-X then has its XML inside its PDF."""
+"""Checks an e-invoice against its format's rules."""
 
 from jinja2 import UndefinedError
 
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.ports import RenderRequest
-from airflow_nextpdf_stream.invoicing.formats import checked_terms, with_files, xml_of
+from airflow_nextpdf_stream.invoicing.formats import checked_terms, with_files
 from airflow_nextpdf_stream.render.billing.reader import BillingReader
 from airflow_nextpdf_stream.render.billing.shown import check_amounts
 from airflow_nextpdf_stream.render.contract import Document, FinishingStep
 from airflow_nextpdf_stream.render.data.conventions import conventions_of
 from airflow_nextpdf_stream.render.data.fields import BadValueError, wording_of
-from airflow_nextpdf_stream.render.finish.attachments import Attached, embed
+from airflow_nextpdf_stream.render.finish.attachments import Attached
 from airflow_nextpdf_stream.render.settings import RenderSettings
 
 
@@ -33,7 +33,5 @@ def load(settings: RenderSettings) -> FinishingStep:
             except (RenderError, UndefinedError) as error:
                 problem = error.located(billing.data) if isinstance(error, BadValueError) else error
                 raise RenderError(f"{standards.e_invoice}: " + (wording_of(problem) or str(problem))) from None
-        if standards.factur_x:
-            embed(document.opened(), "factur-x.xml", xml_of(document.terms), "Factur-X invoice", b"Alternative")
 
     return step

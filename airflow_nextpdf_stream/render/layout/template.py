@@ -109,6 +109,8 @@ class _Layout:
             labels = apply("_labels", name("_tag"), nodes.Name("labels", "load", lineno=1))
             scope.statements.append(nodes.Assign(name("labels", "store"), labels, lineno=1))
         scope.statements += program.assignments(template.get("set", {}))
+        # The program prints nothing else. Here it has read the job's data, so one stage of the render ends.
+        scope.statements.append(nodes.Output([nodes.TemplateData("", lineno=1)], lineno=1))
         scope.statements += naming(template.get("facts", {}), program)
         texts = [program.text(template.get(key), scope) for key in ("title", "author", "direction")]
         self._direction_names = names_in([texts[2]])
@@ -126,7 +128,9 @@ class _Layout:
         with expressions.rendering(self._program, job, self._parts.place):
             result: list[Instance] = []
             standards, billing = job.standards, BillingReader(job)
-            self._program.render(expressions.variables(job, billing), _result=result, _tagged=standards.tagged)
+            variables = expressions.variables(job, billing)
+            for _ in self._program.generate(variables, _result=result, _tagged=standards.tagged):
+                yield 0
             yield 0
             body, macros, initial, own_section, tag, title, author, direction, paper, letterhead = result[0]
             if direction.lower() not in ("", "ltr", "rtl"):
@@ -164,6 +168,7 @@ class _Layout:
                 problem = Wording("PDF/A-3a 6.2.11.7: the private character $code cannot be read out", code=code)
                 raise BadValueError(problem, character, "replace it, or use a-3b", part=True)
             fonts = context.subsets.resources()
+            yield 0
             content = file.finish(fonts, title=title, author=author, language=tag)
             document = Document(content, meets_standards=True, invoice=billing.invoice, facts=billing.facts)
             billing.check_page(lambda: document.pdf)
