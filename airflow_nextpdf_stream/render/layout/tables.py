@@ -193,21 +193,21 @@ class _PlacedRow:
         A row of text that is too short to be split has no piece for each cell. Nearly every row is one.
         """
         tags, least, line, keep = draft.file.tags, self._least, self._row.line, self._row.keep_with_next
-        for values in rows:
-            height, cells = next(texts)
+        for values, (height, cells) in zip(rows, texts, strict=False):
             background = stripe if stripe and len(pieces) % 2 else None
             if least < height > draft.small:
                 pieces.append(self.lay(values, background, draft))
                 continue
             height = (height if height > least else least) + self._padding
             operators = self._paint(height, background)
-            page_items: list[PageItem] = []
+            page_items: Sequence[PageItem] = ()
             if tags:
-                page_items.append(Tagged(tags.row(self._shown_roles), cells))
+                page_items = (Tagged(tags.row(self._shown_roles), cells),)
             else:
                 operators += b"".join(cells)
             if draft.is_measured:
-                page_items += text_box([(frame, values[place]) for place, frame in self._frames], height, draft)
+                own = [(frame, values[place]) for place, frame in self._frames]
+                page_items = [*page_items, *text_box(own, height, draft)]
             pieces.append(Piece(height, operators, line, page_items, keep))
 
     def lay(self, values: Instance, stripe: bytes | None, draft: Draft) -> Piece:

@@ -37,8 +37,8 @@ PlacedLine = tuple[int, bytes, tuple[Stretch, ...], int, int]
 Drawn = tuple[bytes, int]
 """Operators, and the height that they take."""
 
-_Rows = list[tuple[list[Any], int]]
-"""Each line has its words and its steps."""
+_Rows = tuple[list[list[Any]], list[int]]
+"""The words of each line, and the steps that each line takes."""
 _Common = tuple[bytes, int, bytes, _Rows | None]
 """The operators of a text that is the same in every document, its height, and the codes that it draws.
 
@@ -118,26 +118,28 @@ class Frame:
 
     def _common(self, text: str) -> _Common:
         """Draw wrapped words with no lines in between, if all are common and need only that, as most do."""
-        if "\n" not in text:
-            paragraphs = [rows := self._wrapped(text)] if text else []
+        if "\n" in text:
+            rows, wrapped = None, self._all_wrapped(text.rstrip().split("\n"))
         else:
-            paragraphs, rows = list(map(self._wrapped, text.rstrip().split("\n"))), None
-        codes, shifts = [], []
-        for own in paragraphs:
-            if not own or (len(own) > 1 and (self._justified or (len(own[0][0]) <= 3 and _is_amount(text)))):
-                return b"", -1, b"", rows
-            try:
-                for words, used in own:
-                    codes.append(b" ".join(words))
-                    shifts.append(used * self._shift)
-            except TypeError:
-                return b"", -1, b"", rows
-        return self._pattern(*shifts) % tuple(codes), len(codes) * self.leading, b"".join(codes), None
+            rows = wrapped = self._wrapped(text)
+        if not wrapped:
+            return b"", -1 if text else 0, b"", None
+        lines, steps = wrapped
+        if (count := len(lines)) > 1 and (self._justified or (len(lines[0]) <= 3 and _is_amount(text))):
+            return b"", -1, b"", rows
+        try:
+            codes = tuple(map(b" ".join, lines))
+        except TypeError:
+            return b"", -1, b"", rows
+        pattern = self._pattern(count, *steps) if self._shift else self._pattern(count)
+        return pattern % codes, count * self.leading, b"".join(codes), None
 
-    def _new_pattern(self, *shifts: float) -> bytes:
-        """Return the operators of lines that start so far left of the origin, with a gap for the string of each."""
-        places = ((self._origin - shift, self._baseline - row * self.leading) for row, shift in enumerate(shifts))
-        return b"".join([self._draw % (*place, self._show) for place in places])
+    def _new_pattern(self, count: int, *steps: int) -> bytes:
+        """Return the operators of so many lines, with a gap for the string of each. Their steps align them."""
+        edges = [self._origin - used * self._shift for used in steps] or [self._origin] * count
+        return b"".join(
+            [self._draw % (edge, self._baseline - row * self.leading, self._show) for row, edge in enumerate(edges)]
+        )
 
     def _drawn_anew(self, text: str, rows: _Rows | None, context: TextContext) -> Drawn:
         if rows:
@@ -243,8 +245,8 @@ class Frame:
             return None
         spelled, space = self._alphabet.spelled, self._space
         limit, used = self._limit, -space
-        rows: _Rows = []
         row: list[Any] = []
+        lines, taken = [row], []
         try:
             for steps, string in map(spelled.__getitem__, text.split(" ")):
                 if (reached := used + steps) <= limit:
@@ -256,25 +258,35 @@ class Frame:
                     while not row[-1] and len(row) > 1:
                         row.pop()
                         used -= space
-                    rows.append((row, used))
-                    row, used = [string], steps - space
+                    taken.append(used)
+                    lines.append(row := [string])
+                    used = steps - space
         except NotPlainError:
             return None
-        rows.append((row, used))
-        return rows
+        taken.append(used)
+        return lines, taken
+
+    def _all_wrapped(self, paragraphs: list[str]) -> _Rows | None:
+        lines, taken = [], []
+        for paragraph in paragraphs:
+            if not (rows := self._wrapped(paragraph)):
+                return None
+            lines += rows[0]
+            taken += rows[1]
+        return lines, taken
 
     def _plain(self, text: str, context: TextContext) -> list[PlacedLine] | None:
         return self._plain_lines(rows, context) if (rows := self._wrapped(text)) else None
 
     def _plain_lines(self, rows: _Rows, context: TextContext) -> list[PlacedLine]:
         lines: list[PlacedLine] = []
-        for strings, used in rows:
+        for strings, used in zip(*rows, strict=True):
             try:
                 shown = self._show % (string := b" ".join(strings))
                 context.subsets.drawn[self._face].append(string)
             except TypeError:
                 shown = self._uncommon(strings, context)
-            if self._justified and strings is not rows[-1][0] and (spaces := len(strings) - 1):
+            if self._justified and len(lines) + 1 < len(rows[0]) and (spaces := len(strings) - 1):
                 spare = int(self._width - used * self._step)
                 lines.append((self._left, word_spacing(spare, spaces, shown), (), self._width, len(lines)))
             else:
