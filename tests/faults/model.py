@@ -51,6 +51,7 @@ class _Output:
 class _Run:
     jobs: list = field(default_factory=list)
     failures: dict = field(default_factory=dict)  # offset: (error code, commits at its output, or None once overtaken)
+    matched: set = field(default_factory=set)  # the conflicts whose very document a later line has published
 
 
 class Model:
@@ -88,11 +89,22 @@ class Model:
                 own = [commit[:3] for commit in self._commits(job)[-1:]] == [(run_id, offset, job.work)]
                 if self._announce_skips and not own:
                     self._announce(run_id, offset, job, "skipped")
-            elif end != "committed":
+            elif end == "committed":
+                run.matched |= {line for line in run.failures if self._is_matched(run, line, job.output)}
+            else:
                 run.failures[offset] = (end, len(self._commits(job)))
                 self._announce(run_id, offset, job, "dead_lettered")
         for output in self._outputs.values():
             output.kept |= keep and run_id in output.runs
+
+    def matched(self, run_id):
+        """The conflicts that a retry closes if it comes before yet another line replaces their document."""
+        return self._runs[run_id].matched & self._runs[run_id].failures.keys()
+
+    def close(self, run_id, offset):
+        del self._runs[run_id].failures[offset]
+        if self._announce_skips:
+            self._announce(run_id, offset, self._runs[run_id].jobs[offset - 1], "skipped")
 
     def kept(self):
         return {key for key, output in self._outputs.items() if output.kept}
@@ -133,6 +145,11 @@ class Model:
         self._outputs[job.output] = _Output(job.text, content, [*commits, commit], job.signed, keep, {run_id})
         self.events.add(commit)
         return "committed"
+
+    def _is_matched(self, run, line, output):
+        job, (code, _) = run.jobs[line - 1], run.failures[line]
+        is_same = not job.varies and self._outputs[output].content == (job.text, None, job.password)
+        return is_same and (job.output, job.overwrite, code) == (output, False, "SPEC-COMMIT-409")
 
     def _overtaken(self, job, seen, run_id, offset):
         """Whether there is a later word than this line's: another run's commit, or a later line's document."""

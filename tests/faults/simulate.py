@@ -96,6 +96,9 @@ class Schedule:
         self._finish(run_id, jobs, shard_counts[-1], retry)
         self.model.run(run_id, jobs, retry=retry, mended=world.engine.mended, keep=self.keeping[run_id])
         # A start after a crash is also a retry, which can close a dead letter. So both sides get their retry.
+        for offset in self.model.matched(run_id) if retry else ():
+            if (run_id, offset) not in Findings(world).dead_letters:
+                self.model.close(run_id, offset)
         if retry and self.model.dead_letters():
             before = self.model.dead_letters()
             self.model.run(run_id, jobs, retry=True, mended=world.engine.mended, keep=self.keeping[run_id])
