@@ -13,9 +13,7 @@ _LEAST_OVERLAP = 1.0
 
 def count_overruns(pdf: bytes) -> int:
     """Count the runs of text that overlap the next on their baseline. A design may want some, as in a formula."""
-    # Setting up colour profiles would take half of the time to load a page, so PDFium is kept from finding them.
-    # The new name is as long as the old, which leaves every object in its place.
-    with pypdfium2.PdfDocument(pdf.replace(b"[/ICCBased ", b"[/Unneeded ")) as document:
+    with pypdfium2.PdfDocument(pdf) as document:
         return sum(_count(page.raw) for page in document)
 
 
