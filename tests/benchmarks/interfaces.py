@@ -1,5 +1,6 @@
 """The arguments of ``nextpdf-stream run``, carried out by the operator or the library, timed once it is imported."""
 
+import gc
 import json
 import os
 import tempfile
@@ -60,6 +61,7 @@ def main(interface: str, source: str, to: str = "", state: str = "", **values: A
     settings = settings_from(stream_values(None, values | {"destination": to}), run_id=f"bench-{time.time_ns()}")
     steps = {"library": by_library, "operator": by_operator}[interface](source, settings, state)
     next(steps)
+    gc.collect()  # Or a collection that the imports have made due could fall into the timed part.
     started = time.perf_counter()
     next(steps, None)
     seconds = time.perf_counter() - started
