@@ -11,6 +11,8 @@ from airflow_nextpdf_stream.core.errors import RenderError, SettingsError
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 DEFAULT_MEMORY_MIB = 2048
+LEAST_MEMORY_MIB = 64
+"""A worker's own modules and fonts take about 45 MiB. With less, every job would fail through no fault of its own."""
 SIGNING_PASSWORD = "NEXTPDF_STREAM_SIGNING_PASSWORD"
 
 
@@ -27,6 +29,14 @@ def _check_fonts(name: str, files: tuple[str, ...]) -> None:
             font(Path(file)).face  # noqa: B018
         except RenderError as error:
             raise SettingsError(str(error)) from None
+
+
+def _check_memory(name: str, mib: int) -> None:
+    if mib < LEAST_MEMORY_MIB:
+        raise SettingsError(
+            f"the memory limit of {mib} MiB is too low for a worker to start; raise {name} (--memory) to at least"
+            f" {LEAST_MEMORY_MIB}, or leave it out"
+        )
 
 
 def _check_timeout(name: str, seconds: float) -> None:
@@ -92,7 +102,7 @@ class WorkerLimits(msgspec.Struct, frozen=True):
         float, Setting("The most seconds for one attempt at one document.", "SECONDS", check=_check_timeout)
     ] = DEFAULT_TIMEOUT_SECONDS
     memory_mib: Annotated[
-        int, Setting("The most MiB for each worker. Only Linux enforces it.", "MIB", "--memory", check=at_least_one)
+        int, Setting("The most MiB for each worker. Only Linux enforces it.", "MIB", "--memory", check=_check_memory)
     ] = DEFAULT_MEMORY_MIB
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ import sys
 import pytest
 from PIL import Image
 
-from airflow_nextpdf_stream.render.engines.workers import LEAST_MEMORY_MIB
+from airflow_nextpdf_stream.render.settings import LEAST_MEMORY_MIB
 from tests.support.machine import need_program
 
 FINE = json.dumps({"template": "tiny", "output": "fine.pdf"})

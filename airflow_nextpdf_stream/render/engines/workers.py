@@ -5,15 +5,13 @@ import sys
 import threading
 from contextlib import suppress
 
-from airflow_nextpdf_stream.core.errors import SettingsError, StreamProcessorError
+from airflow_nextpdf_stream.core.errors import StreamProcessorError
 from airflow_nextpdf_stream.render.engines.forker import Forker
 from airflow_nextpdf_stream.render.engines.process import WorkerProcess, WorkerStartError
 from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
 
 CAN_FORK = sys.platform == "linux" and os.path.isdir("/proc/self/task")
 """The system libraries of macOS do not survive a fork, and only /proc tells whether a process can."""
-LEAST_MEMORY_MIB = 64
-"""A worker's own modules and fonts take about 45 MiB. With less, every job would fail through no fault of its own."""
 _CPU_TIMES = slice(11, 15)
 """These fields after a process's name are its own times, and those of the children that it has waited for."""
 
@@ -27,11 +25,6 @@ class Workers:
     """
 
     def __init__(self, settings: RenderSettings, limits: WorkerLimits) -> None:
-        if limits.memory_mib < LEAST_MEMORY_MIB:
-            raise SettingsError(
-                f"the memory limit of {limits.memory_mib} MiB is too low for a worker to start; raise memory_mib"
-                f" (--memory) to at least {LEAST_MEMORY_MIB}, or leave it out"
-            )
         self._settings, self._limits = settings, limits
         self._processes: dict[int, WorkerProcess] = {}
         self._first: WorkerProcess | None = None
