@@ -45,10 +45,11 @@ def no_header(name: str, rows: Iterable[list[str]], columns: Sequence[str], advi
 class Table:
     def __init__(self, header: list[str], where: str, mapper: RowMapper) -> None:
         self.names = list(map(_name, header))
+        self._named = [(index, name) for index, name in enumerate(self.names) if name]
         positions: dict[str, list[int]] = {}
-        for index, name in enumerate(self.names):
+        for index, name in self._named:
             positions.setdefault(name, []).append(index)
-        self._repeated = {name: found for name, found in positions.items() if name and len(found) > 1}
+        self._repeated = {name: found for name, found in positions.items() if len(found) > 1}
         for name, found in self._repeated.items():
             if mapper.needs(name):
                 raise SourceError(f"{where}: {len(found)} columns are named {name!r}; rename them")
@@ -81,9 +82,8 @@ class Table:
             own[index] = cells[index] or None
         for index, value in typed:
             own[index] = value
-        values: dict[str, Any] = dict(zip(names, own, strict=False))
-        values.pop("", None)
-        row = Row(values, text, totals=self._totals.judge(cells, text, None in values.values(), is_sum))
+        values = {name: own[index] for index, name in self._named}
+        row = Row(values, text, None, self._totals.judge(cells, text, values.values(), is_sum))
         if row.totals:
             problem = "the row looks like a row of totals; delete it or, if it is data, fill its empty cells"
             row.problem = Problem.invalid(problem)

@@ -2,10 +2,11 @@
 
 import re
 from collections import deque
+from collections.abc import Collection
 from decimal import Decimal
 from enum import IntEnum
 from itertools import compress, islice
-from operator import gt, ne
+from operator import ne
 
 _WORDS = (
     r"(?:grand |sub[- ]?|sous-)?tota(?:ls?|le|al|lt)(?: général| general| geral| complessivo)?|eindtotaal|sum|summa"
@@ -13,10 +14,10 @@ _WORDS = (
     r"|celkem|i alt|yhteensä|összesen|toplam|σύνολο|итого?|всего|[合小総总][計计]|集計|汇总"
 )
 _HAS_WORD = re.compile(rf"\b(?:{_WORDS})\b").search
-_MAY_HAVE_WORD = re.compile(
-    "tota|sum|ergebnis|gesamt|razem|celkem|i alt|yhteensä|összesen|toplam|σύνολο|итог|всего|計|计|汇总"
-).search
-"""This is asked of every row, and is several times as quick."""
+_STEMS = "tota|sum|ergeb|gesam|razem|celkem|i a|yhteensä|össz|toplam|σύνολο|итог|всего|計|计|汇总"
+"""Each of the words has one of these. They end in few different letters, so a search for their ends seldom stops."""
+_MAY_HAVE_WORD = re.compile("|".join(f"{stem[-1]}(?<={stem})" for stem in _STEMS.split("|"))).search
+"""This is asked of every row, and is several times as quick as ``_HAS_WORD``."""
 _STATISTICS = (
     "count|average|std ?devp?|anzahl|mittelwert|durchschnitt|moyenne|promedio|conteggio|contagem|média|aantal"
     "|gemiddelde|antal|medel|średnia|průměr|количество|среднее|平均值?|计数|計數|個数"
@@ -35,7 +36,7 @@ _KIND_OF_TOTAL = re.compile(
 _ONLY_LABEL = re.compile(rf"(?:{_WORDS})[\W\d]*").fullmatch
 _PARTIAL = ("sub", "sous", "zwischen", "teil", "小")
 _NUMBER = re.compile(
-    r"[^\w.,-]{0,3}(?:[a-z]{3} ?)?([-(]?)\W{0,2}?(\d[\d.,' \u00a0]{0,40})\W{0,3}(?:[a-z]{3})?"
+    r"[^\w.,-]{0,3}(?:[a-z]{3} ?)?([-(]?)\W{0,2}?(\d[\d.,' \u00a0]{0,40}+)\W{0,3}(?:[a-z]{3})?"
 ).fullmatch
 _DECIMALS = re.compile(r"[.,](\d{1,2}|\d{4,})\Z").search
 _HALF_A_CENT = Decimal("0.005")
@@ -62,12 +63,13 @@ class TotalsFinder:
         self._odds: dict[bytes, int] = {}
         """For each pattern of filled cells, how many more of its rows added up than did not."""
 
-    def judge(self, cells: list[str], text: str, has_empty_cells: bool, is_sum: bool) -> Totals:
-        """``is_sum`` says that one of the row's formulas adds up its own column."""
+    def judge(self, cells: list[str], text: str, values: Collection[object], is_sum: bool) -> Totals:
+        """``values`` are those of the named columns. ``is_sum`` says that a formula in the row adds up its column."""
         verdict = Totals.NO
         if is_sum or _MAY_HAVE_WORD(text.lower()):
-            verdict = self._verdict(_plain(cells), has_empty_cells, is_sum)
-        if not verdict and has_empty_cells and any(map(gt, map(bool, self._last), map(bool, cells))):
+            verdict = self._verdict(_plain(cells), None in values, is_sum)
+        has_gaps = not all(compress(cells, self._last))  # It leaves empty a cell that the last row fills.
+        if not verdict and has_gaps and None in values:
             if _is_statistic(cells, self._last):
                 return Totals.LIKELY  # A row with the sum of the same rows may follow.
             verdict = Totals.LIKELY if self._is_subtotal(cells) else Totals.NO
