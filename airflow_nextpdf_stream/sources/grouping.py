@@ -90,7 +90,7 @@ class _Fields:
                 value = cells[column] if column in cells else look_up(cells, column)
                 if name in disputed:
                     continue
-                if value is None or value == "":
+                if not value and value in (None, ""):  # A decimal is slow to compare with either.
                     values.setdefault(name, None)
                 elif name not in given_at:
                     values[name], given_at[name] = value, row.where

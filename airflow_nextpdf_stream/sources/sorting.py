@@ -22,7 +22,7 @@ _ROW_BYTES, _GROUP_BYTES = 50, 250
 """About what Python needs to hold a row or a group, apart from its text."""
 
 
-class GroupedRow(msgspec.Struct, array_like=True, omit_defaults=True):
+class GroupedRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Its size as JSON is what counts towards the limit on a record."""
 
     where: str

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Collection
 from decimal import Decimal
 from enum import IntEnum
-from itertools import compress, islice
-from operator import ne
+from itertools import compress
 
 _WORDS = (
     r"(?:grand |sub[- ]?|sous-)?tota(?:ls?|le|al|lt)(?: général| general| geral| complessivo)?|eindtotaal|sum|summa"
@@ -14,7 +13,7 @@ _WORDS = (
     r"|celkem|i alt|yhteensä|összesen|toplam|σύνολο|итого?|всего|[合小総总][計计]|集計|汇总"
 )
 _HAS_WORD = re.compile(rf"\b(?:{_WORDS})\b").search
-_STEMS = "tota|sum|ergeb|gesam|razem|celkem|i a|yhteensä|össz|toplam|σύνολο|итог|всего|計|计|汇总"
+_STEMS = "tota|sum|ergeb|gesam|razem|celkem|i al|yhteensä|össz|toplam|σύνολο|итог|всего|計|计|汇总"
 """Each of the words has one of these. They end in few different letters, so a search for their ends seldom stops."""
 _MAY_HAVE_WORD = re.compile("|".join(f"{stem[-1]}(?<={stem})" for stem in _STEMS.split("|"))).search
 """This is asked of every row, and is several times as quick as ``_HAS_WORD``."""
@@ -126,8 +125,10 @@ class TotalsFinder:
 
     def _has_no_new_text(self, cells: list[str]) -> bool:
         """Most rows of data have a text that the row above lacks, and need no closer look."""
-        differing = compress(zip(cells, self._last, strict=False), map(ne, cells, self._last))
-        return not any(_is_text(own) and own.strip().lower() != upper.strip().lower() for own, upper in differing)
+        for own, upper in zip(cells, self._last, strict=False):
+            if own != upper and _is_text(own) and own.strip().lower() != upper.strip().lower():
+                return False
+        return True
 
     def _is_bare_sum(self, cells: list[str]) -> bool:
         """Says whether the row leaves empty what the rows just above it all fill, and only repeats or adds up the rest.
@@ -160,10 +161,10 @@ class TotalsFinder:
 
 def _is_statistic(cells: list[str], above: list[str]) -> bool:
     """Says whether the row has only numbers, and a label such as "North Count" below "North"."""
-    texts = list(islice(compress(range(len(cells)), map(_is_text, cells)), 2))
-    if len(texts) != 1:
+    texts = filter(_is_text, cells)
+    if not (text := next(texts, None)) or any(texts):
         return False
-    cells, above, [column] = _plain(cells), _plain(above), texts
+    cells, above, column = _plain(cells), _plain(above), cells.index(text)
     label = cells[column]
     if len(label) > 200 or not (found := _STATISTIC(label)):
         return False

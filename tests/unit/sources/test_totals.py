@@ -40,6 +40,17 @@ def test_a_subtotal_is_neither_a_line_nor_a_document(tmp_path, row):
     assert outcomes(tmp_path, row) == [1, 2, None]
 
 
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("Eindtotaal", "Suma", "Ergebnis", "Gesamt", "Razem", "Celkem", "I alt", "Yhteensä", "Összesen", "Toplam"),
+        *("Σύνολο", "Итого", "Всего", "合計", "总计", "汇总"),
+    ],
+)
+def test_a_subtotal_is_known_in_each_language(tmp_path, label):
+    assert outcomes(tmp_path, f"A2,Bo,{label},1,12.50") == [1, 2, None]
+
+
 @pytest.mark.parametrize("row", ["A2,,Subtotal,1,99", "A2,,Total,1,99", "A2,Bo,Total incl. VAT,,14.88"])
 def test_a_row_that_might_be_a_line_refuses_its_document(tmp_path, row):
     assert outcomes(tmp_path, row) == [1, None]
