@@ -2,8 +2,9 @@
 
 import logging
 import sys
+from typing import Any
 
-import typer
+import click
 
 from airflow_nextpdf_stream.cli import (
     bounces,
@@ -19,12 +20,53 @@ from airflow_nextpdf_stream.cli import (
     starting,
 )
 from airflow_nextpdf_stream.cli.console import Exit, complain
-from airflow_nextpdf_stream.cli.help import Commands, CommandWithSettings
-from airflow_nextpdf_stream.cli.options import Command, with_stream_file
+from airflow_nextpdf_stream.cli.help import Command, CommandWithSettings, Group
+from airflow_nextpdf_stream.cli.options import Callback
 from airflow_nextpdf_stream.core.errors import NextPdfStreamError, SettingsError
 
-app = typer.Typer(
-    cls=Commands,
+
+class _App(Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(Exit.STOPPED)  # Or Click would print "Aborted!".
+
+
+def _commands(*callbacks: Callback, kind: type[Command] = Command) -> list[click.Command]:
+    return [click.command(cls=kind)(callback) for callback in callbacks]
+
+
+_LICENSE = Group(
+    "license",
+    {"Commands": _commands(licenses.keygen, licenses.issue)},
+    help="Issue licences, if you offer this as a service.",
+)
+app = _App(
+    "nextpdf-stream",
+    {
+        "Make documents": [
+            *_commands(starting.init),
+            *_commands(designing.preview, running.check, running.run, kind=CommandWithSettings),
+        ],
+        "Work on templates": _commands(designing.copy_template, designing.fields),
+        "See what has happened": _commands(
+            reports.status,
+            reports.dead_letters,
+            reports.documents,
+            reports.totals,
+            reports.deliveries,
+            reports.events,
+            searching.search,
+        ),
+        "Send and print": _commands(
+            relaying.relay, bundling.bundle, relaying.resend, relaying.requeue, relaying.consumers, bounces.bounces
+        ),
+        "Look after documents and the state": _commands(
+            maintenance.verify, erasing.erase, maintenance.prune, maintenance.copy_state
+        ),
+        "Licences": [_LICENSE],
+    },
     help="Turn a stream of jobs into PDFs, and publish each exactly once. To begin, give your export to 'init'.",
     epilog=(
         "Exit status: 0 means that all was done. 1 means that it stopped, and is safe to run again. 2 means wrong usage"
@@ -32,44 +74,8 @@ app = typer.Typer(
         "Ctrl-C and SIGTERM save what is finished, and exit with 1. If the command is waiting for a pipe that sends"
         " nothing, press Ctrl-C a second time, which is safe too."
     ),
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    # A traceback with local variables could show a password.
-    pretty_exceptions_enable=False,
+    context_settings={"show_default": True},
 )
-_COMMANDS: dict[str, tuple[Command, ...]] = {
-    "Make documents": (starting.init, designing.preview, running.check, running.run),
-    "Work on templates": (designing.copy_template, designing.fields),
-    "See what has happened": (
-        reports.status,
-        reports.dead_letters,
-        reports.documents,
-        reports.totals,
-        reports.deliveries,
-        reports.events,
-        searching.search,
-    ),
-    "Send and print": (
-        relaying.relay,
-        bundling.bundle,
-        relaying.resend,
-        relaying.requeue,
-        relaying.consumers,
-        bounces.bounces,
-    ),
-    "Look after documents and the state": (
-        maintenance.verify,
-        erasing.erase,
-        maintenance.prune,
-        maintenance.copy_state,
-    ),
-}
-for heading, commands in _COMMANDS.items():
-    for command in commands:
-        kind = CommandWithSettings if command in (designing.preview, running.check, running.run) else None
-        app.command(cls=kind, rich_help_panel=heading)(with_stream_file(command))
-app.add_typer(licenses.app, name="license", rich_help_panel="Licences")
 
 
 def run_command() -> None:

@@ -1,12 +1,10 @@
-"""What the commands share: their exit statuses, their common options, and printing."""
+"""What the commands share: their exit statuses, printing, and opening the state."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from airflow_nextpdf_stream.cli import importing, signals
 from airflow_nextpdf_stream.core.errors import SettingsError
@@ -16,30 +14,9 @@ from airflow_nextpdf_stream.objects.sdks import sdk_client
 from airflow_nextpdf_stream.objects.shelves import Shelves
 from airflow_nextpdf_stream.sources.json_rows import json_object
 from airflow_nextpdf_stream.sources.rows import pairs
-from airflow_nextpdf_stream.stream_file.running import DEFAULT_STATE as DEFAULT_STATE
 
 if TYPE_CHECKING:
     from airflow_nextpdf_stream.state.sql.store import Ledger
-
-State = Annotated[
-    str,
-    typer.Option(
-        "--state",
-        envvar="NEXTPDF_STREAM_STATE",
-        metavar="WHERE",
-        help="Where to remember what has been published and sent: a .db file, a folder, a bucket or a PostgreSQL URL.",
-    ),
-]
-RunId = Annotated[str | None, typer.Option("--run-id", metavar="ID", help="Only this run.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-UploadArgs = Annotated[
-    str, typer.Option(metavar="JSON", help="The run's upload_args, if its bucket needs a key or a payer.")
-]
-WhereOption = Annotated[
-    list[str] | None,
-    typer.Option("--where", metavar="NAME=VALUE", help="Only the documents with this metadata. May be repeated."),
-]
-ConsumerName = Annotated[str | None, typer.Option(metavar="NAME", help="Which consumer, if not the default one.")]
 
 
 class Exit(IntEnum):
@@ -60,8 +37,8 @@ def complain(text: object) -> None:
     print(one_line(str(text)), file=sys.stderr)
 
 
-def conditions(texts: list[str] | None) -> dict[str, str]:
-    return pairs("--where customer=1001", texts or [])
+def conditions(texts: tuple[str, ...]) -> dict[str, str]:
+    return pairs("--where customer=1001", texts)
 
 
 def shelves(upload_args: str) -> Shelves:

@@ -6,21 +6,15 @@ import time
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import IntRange, argument, option
 
 from airflow_nextpdf_stream import assembly
-from airflow_nextpdf_stream.cli.console import (
-    Exit,
-    Json,
-    complain,
-    say,
-    say_json,
-)
-from airflow_nextpdf_stream.cli.options import Config, stream_values, with_settings
-from airflow_nextpdf_stream.cli.running import USED_TO_RENDER, Source
+from airflow_nextpdf_stream.cli.console import Exit, complain, say, say_json
+from airflow_nextpdf_stream.cli.help import Argument
+from airflow_nextpdf_stream.cli.options import PATH, config_option, json_option, stream_values, with_settings
+from airflow_nextpdf_stream.cli.running import USED_TO_RENDER, source_argument
 from airflow_nextpdf_stream.core.errors import NextPdfStreamError, RenderManifestError, SettingsError, SigningError
 from airflow_nextpdf_stream.core.field_report import FieldTally
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
@@ -36,19 +30,22 @@ _POLL_SECONDS = 0.3
 _MOST_WATCHED = 5000
 
 
+@source_argument
+@config_option
+@option(
+    "-o",
+    "--out",
+    "file",
+    type=PATH,
+    required=True,
+    metavar="FILE",
+    help="A .pdf, a .png of one page, or the .xml of an XML invoice.",
+)
+@option("--row", type=IntRange(min=1), default=1, metavar="N", help="Which record, counted from 1.")
+@option("--page", type=IntRange(min=1), default=1, metavar="N", help="Which page, for a .png.")
+@option("--watch", is_flag=True, help="Draw again when the template or the data changes.")
 @with_settings(lambda declared: declared.setting.in_preview)
-def preview(
-    source: Source = None,
-    *,
-    config: Config = None,
-    file: Annotated[
-        Path, Option("-o", "--out", metavar="FILE", help="A .pdf, a .png of one page, or the .xml of an XML invoice.")
-    ],
-    row: Annotated[int, Option(metavar="N", min=1, help="Which record, counted from 1.")] = 1,
-    page: Annotated[int, Option(metavar="N", min=1, help="Which page, for a .png.")] = 1,
-    watch: Annotated[bool, Option("--watch", help="Draw again when the template or the data changes.")] = False,
-    **values: Any,
-) -> None:
+def preview(config: str | None, file: Path, row: int, page: int, watch: bool, **typed: Any) -> None:
     """Render one record to a file. Nothing is published or recorded.
 
     It reports on the record's fields as check does. If it finds a likely misspelling, it writes the file and exits
@@ -56,7 +53,6 @@ def preview(
     """
     if file.suffix.lower() not in (".pdf", ".png", ".xml"):
         raise SettingsError(f"{file} is not a .pdf, a .png or an .xml; rename it")
-    typed = values | {"source": source}
     if not watch:
         _draw(stream_values(config, typed, *USED_TO_RENDER), file, row, page)
         return
@@ -65,7 +61,7 @@ def preview(
         while True:
             if seen != (seen := _versions(values, file, config, typed["data"])):
                 try:
-                    with suppress(typer.Exit):
+                    with suppress(SystemExit):
                         values = stream_values(config, typed, *USED_TO_RENDER)
                         _draw(values, file, row, page)
                 except NextPdfStreamError as error:
@@ -97,7 +93,7 @@ def _draw(values: dict[str, Any], file: Path, row: int, page: int) -> None:
         raise SettingsError(f"{source} has no record {row}; choose an earlier one with --row")
     if isinstance(record.content, InvalidRecord):
         complain(f"{RenderManifestError.spec_code} {record.where}: {record.content.reason}")
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
     manifest = config.completed(record.content)
     wants_xml = file.suffix.lower() == ".xml"
     if wants_xml and not standards_of(manifest.standards).is_xml:
@@ -111,7 +107,7 @@ def _draw(values: dict[str, Any], file: Path, row: int, page: int) -> None:
         raise SigningError(result.outage)
     if result.error_code:
         complain(f"{result.error_code} {record.where}: {result.error_message}")
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
     content = result.pdf if wants_xml else pdf_in(result.pdf)
     if file.suffix.lower() == ".png":
         from airflow_nextpdf_stream.cli.snapshot import to_png
@@ -129,18 +125,19 @@ def _draw(values: dict[str, Any], file: Path, row: int, page: int) -> None:
         complain(line)
     for near_miss in tally.near_misses():
         complain(f"{near_miss.error_code} {record.where}: {near_miss.message}")
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
 
 
-def copy_template(
-    name: Annotated[str, Argument(help="invoice, bill, statement, letter or certificate.")],
-    folder: Annotated[Path, Argument(help="Your templates folder.")] = Path("templates"),
-) -> None:
+@argument("name", cls=Argument, help="invoice, bill, statement, letter or certificate.")
+@argument("folder", cls=Argument, type=PATH, default="templates", help="Your templates folder.")
+def copy_template(name: str, folder: Path) -> None:
     """Copy a built-in template, as a starting point for your own."""
     say(TemplateCatalog(RenderSettings()).copy_builtin(name, folder))
 
 
-def fields(form: Annotated[Path, Argument(metavar="FORM.pdf", help="The form.")], as_json: Json = False) -> None:
+@argument("form", cls=Argument, type=PATH, metavar="FORM.pdf", help="The form.")
+@json_option
+def fields(form: Path, as_json: bool) -> None:
     """List the fields of a PDF form, which are the names that its data takes."""
     from airflow_nextpdf_stream.render.pdf.fields import read_form
 

@@ -1,9 +1,10 @@
-"""Puts the commands, and a run's many options, under headings in ``--help``."""
+"""What the commands add to Click: headings and arguments in ``--help``, and a hint for a mistyped command."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup
+import click
 
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig
 from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
@@ -32,27 +33,59 @@ _SETTINGS_UNDER = (
 HEADING_OF = {name: heading for heading, names in _SETTINGS_UNDER for name in names}
 
 
-class CommandWithSettings(TyperCommand):
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+class Argument(click.Argument):
+    """An argument with a help text, which Click itself has only from 8.5."""
+
+    def __init__(self, names: Sequence[str], **more: Any) -> None:
+        text = more.pop("help")
+        super().__init__(names, **more)
+        self.help = text
+        self._note = "  [required]" if self.required else f"  [default: {self.default}]" * ("default" in more)
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return self.human_readable_name, f"{self.help}{self._note}"
+
+
+class Command(click.Command):
+    heading_of: Mapping[str, str] = {}
+
+    def format_arguments(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """``format_options`` lists them, since Click calls this only from 8.5."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records: dict[str, list[tuple[str, str]]] = {heading: [] for heading in HEADINGS}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                is_argument = parameter.param_type_name == "argument"
-                records[_ARGUMENTS if is_argument else HEADING_OF.get(parameter.name or "", _OPTIONS)].append(record)
-        _write(formatter, records.items())
+                usual = _ARGUMENTS if isinstance(parameter, Argument) else _OPTIONS
+                records[self.heading_of.get(parameter.name or "", usual)].append(record)
+        _write(formatter, records)
 
 
-class Commands(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        records: dict[str, list[tuple[str, str]]] = {}
-        for name, command in self.commands.items():
-            first_sentence = command.get_short_help_str(limit=200)
-            records.setdefault(vars(command)["rich_help_panel"], []).append((name, first_sentence))
-        _write(formatter, records.items())
+class CommandWithSettings(Command):
+    heading_of = HEADING_OF
 
 
-def _write(formatter: Any, sections: Iterable[tuple[str, list[tuple[str, str]]]]) -> None:
-    for heading, records in sections:
+class Group(click.Group):
+    def __init__(self, name: str, sections: Mapping[str, Sequence[click.Command]], **more: Any) -> None:
+        super().__init__(name, [command for commands in sections.values() for command in commands], **more)
+        self._sections = sections
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {
+            heading: [(command.name or "", command.get_short_help_str(limit=200)) for command in commands]
+            for heading, commands in self._sections.items()
+        }
+        _write(formatter, records)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Click 8.3 makes no suggestions of its own."""
+        if cmd_name not in self.commands and (close := get_close_matches(cmd_name, self.commands)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {', '.join(map(repr, close))}?")
+        return super().get_command(ctx, cmd_name)
+
+
+def _write(formatter: click.HelpFormatter, sections: Mapping[str, list[tuple[str, str]]]) -> None:
+    for heading, records in sections.items():
         if records:
             with formatter.section(heading):
                 formatter.write_dl(records)

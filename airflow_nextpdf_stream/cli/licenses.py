@@ -2,22 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-import typer
-from typer import Option
+from click import option
 
 from airflow_nextpdf_stream.cli.console import say
+from airflow_nextpdf_stream.cli.options import PATH
 from airflow_nextpdf_stream.core.clock import parse_moment
 from airflow_nextpdf_stream.core.errors import SettingsError
 
-app = typer.Typer(help="Issue licences, if you offer this as a service.", no_args_is_help=True, rich_markup_mode=None)
-
-KeyFile = Annotated[Path, Option(metavar="FILE", help="The key's PEM file.")]
+_private_key_option = option("--private-key", type=PATH, required=True, metavar="FILE", help="The key's PEM file.")
 
 
-@app.command()
-def keygen(private_key: KeyFile, public_key: KeyFile) -> None:
+@_private_key_option
+@option("--public-key", type=PATH, required=True, metavar="FILE", help="The key's PEM file.")
+def keygen(private_key: Path, public_key: Path) -> None:
     """Make a pair of keys. Keep the private one; deployments get the public one."""
     from airflow_nextpdf_stream.licensing import generate_keys
 
@@ -32,13 +30,11 @@ def keygen(private_key: KeyFile, public_key: KeyFile) -> None:
             raise SettingsError(f"cannot create {path}: {error.strerror}") from None
 
 
-@app.command()
-def issue(
-    private_key: KeyFile,
-    to: Annotated[str, Option("--to", metavar="NAME", help="The licensee.")],
-    expires: Annotated[str, Option(metavar="DATE", help="Like 2027-07-01, in UTC unless it has an offset.")],
-    evaluation: Annotated[bool, Option("--evaluation", help="Put a watermark on the licensee's documents.")] = False,
-) -> None:
+@_private_key_option
+@option("--to", required=True, metavar="NAME", help="The licensee.")
+@option("--expires", required=True, metavar="DATE", help="Like 2027-07-01, in UTC unless it has an offset.")
+@option("--evaluation", is_flag=True, help="Put a watermark on the licensee's documents.")
+def issue(private_key: Path, to: str, expires: str, evaluation: bool) -> None:
     """Print a licence."""
     from airflow_nextpdf_stream.licensing import issue_license
 

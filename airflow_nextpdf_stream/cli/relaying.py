@@ -2,65 +2,72 @@
 
 import os
 import shlex
+import sys
 import threading
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import argument, option
 
 from airflow_nextpdf_stream.aftercare.mailing import is_mail, send_samples, since_of, unsendable
-from airflow_nextpdf_stream.cli.console import (
-    DEFAULT_STATE,
-    ConsumerName,
-    Exit,
-    Json,
-    RunId,
-    State,
-    UploadArgs,
-    WhereOption,
-    complain,
-    conditions,
-    existing_state,
-    say,
-    say_json,
-    shelves,
+from airflow_nextpdf_stream.cli.console import Exit, complain, conditions, existing_state, say, say_json, shelves
+from airflow_nextpdf_stream.cli.help import Argument
+from airflow_nextpdf_stream.cli.options import (
+    consumer_option,
+    json_option,
+    run_id_option,
+    state_option,
+    upload_args_option,
+    where_option,
+    with_stream_file,
 )
 from airflow_nextpdf_stream.cli.signals import stopping_on_signals
 from airflow_nextpdf_stream.core.errors import SettingsError, StoppedError
 from airflow_nextpdf_stream.core.outbox import Runs
 from airflow_nextpdf_stream.objects.sdks import sdk_client
 
-Prefix = Annotated[str, Option(metavar="TEXT", help="Only the runs whose ids start with this.")]
+_prefix_option = option(
+    "--run-id-prefix", default="", show_default=False, metavar="TEXT", help="Only the runs whose ids start with this."
+)
 
 
+@with_stream_file()
+@option(
+    "--to", required=True, metavar="TARGET", help="A webhook, SQS queue, SNS or Pub/Sub topic, mail server or folder."
+)
+@state_option
+@run_id_option
+@_prefix_option
+@where_option
+@option("--error-messages", is_flag=True, help="Include error messages, which can quote job data.")
+@consumer_option
+@option("--since", metavar="DATE", help="The date from which a new consumer gets events, or 'all'.")
+@option("--mail-from", metavar="ADDRESS", help="The address that mails come from.")
+@option("--mail-template", metavar="FILE", help="A YAML file with the mail's subject and text.")
+@option("--mail-rate", type=float, default=10, metavar="N", help="The most mails a second.")
+@option(
+    "--mail-connections",
+    type=int,
+    metavar="N",
+    help="The most connections at once. Default: 3, or 32 with a rate above 10.",
+)
+@option("--mail-only-to", metavar="ADDRESS", help="Mail three samples to this address, and record nothing.")
+@upload_args_option
 def relay(
-    to: Annotated[
-        str, Option("--to", metavar="TARGET", help="A webhook, SQS queue, SNS or Pub/Sub topic, mail server or folder.")
-    ],
-    state: State = DEFAULT_STATE,
-    run_id: RunId = None,
-    run_id_prefix: Prefix = "",
-    where: WhereOption = None,
-    error_messages: Annotated[
-        bool, Option("--error-messages", help="Include error messages, which can quote job data.")
-    ] = False,
-    consumer: ConsumerName = None,
-    since: Annotated[
-        str | None, Option(metavar="DATE", help="The date from which a new consumer gets events, or 'all'.")
-    ] = None,
-    mail_from: Annotated[str | None, Option(metavar="ADDRESS", help="The address that mails come from.")] = None,
-    mail_template: Annotated[
-        str | None, Option(metavar="FILE", help="A YAML file with the mail's subject and text.")
-    ] = None,
-    mail_rate: Annotated[float, Option(metavar="N", help="The most mails a second.")] = 10,
-    mail_connections: Annotated[
-        int | None, Option(metavar="N", help="The most connections at once. Default: 3, or 32 with a rate above 10.")
-    ] = None,
-    mail_only_to: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Mail three samples to this address, and record nothing.")
-    ] = None,
-    upload_args: UploadArgs = "{}",
+    to: str,
+    state: str,
+    run_id: str | None,
+    run_id_prefix: str,
+    where: tuple[str, ...],
+    error_messages: bool,
+    consumer: str | None,
+    since: str | None,
+    mail_from: str | None,
+    mail_template: str | None,
+    mail_rate: float,
+    mail_connections: int | None,
+    mail_only_to: str | None,
+    upload_args: str,
 ) -> None:
     """Send the pending events, or mail their documents. A webhook's secret is NEXTPDF_STREAM_WEBHOOK_SECRET."""
     from airflow_nextpdf_stream.relay.loop import Relay
@@ -101,15 +108,15 @@ def relay(
     if stopping.is_set():
         raise StoppedError("told to stop; the other events are still pending")
     if shipping.summary.parked or (left_out and is_mail(to)):
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
 
 
-def resend(
-    uri: Annotated[str, Argument(metavar="URI", help="The document's URI or path.")],
-    consumer: ConsumerName = None,
-    address: Annotated[str | None, Option("--address", metavar="ADDRESS", help="Mail it to this address only.")] = None,
-    state: State = DEFAULT_STATE,
-) -> None:
+@argument("uri", cls=Argument, help="The document's URI or path.")
+@with_stream_file()
+@consumer_option
+@option("--address", metavar="ADDRESS", help="Mail it to this address only.")
+@state_option
+def resend(uri: str, consumer: str | None, address: str | None, state: str) -> None:
     """Make a document's delivery pending again, so that the consumer's next relay sends it."""
     from airflow_nextpdf_stream.aftercare.deliveries import resend_document
 
@@ -118,33 +125,29 @@ def resend(
     say("It is pending again, and the consumer's next relay sends it.")
 
 
-def requeue(
-    event_ids: Annotated[
-        list[str] | None, Argument(metavar="[EVENT_ID]...", help="Which events. Default: all.")
-    ] = None,
-    state: State = DEFAULT_STATE,
-    run_id_prefix: Prefix = "",
-    consumer: ConsumerName = None,
-    passed: Annotated[
-        bool, Option("--passed", help="Take the events that were passed over, not the parked ones.")
-    ] = False,
-) -> None:
+@argument("event_ids", cls=Argument, nargs=-1, metavar="[EVENT_ID]...", help="Which events. Default: all.")
+@with_stream_file()
+@state_option
+@_prefix_option
+@consumer_option
+@option("--passed", is_flag=True, help="Take the events that were passed over, not the parked ones.")
+def requeue(event_ids: tuple[str, ...], state: str, run_id_prefix: str, consumer: str | None, passed: bool) -> None:
     """Make parked events pending again."""
     with existing_state(state) as ledger:
         count = ledger.consumer(consumer, create=False).requeue(event_ids or None, run_id_prefix, passed=passed)
     say(f"requeued={count}")
-    if count < len(set(event_ids or ())):
+    if count < len(set(event_ids)):
         kind = "passed over" if passed else "parked"
         complain(f"Some of these events are not {kind} for this consumer; check their ids and --consumer.")
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
 
 
-def consumers(
-    remove: Annotated[str | None, Option(metavar="NAME", help="Forget this consumer and its pending events.")] = None,
-    free: Annotated[str | None, Option(metavar="NAME", help="Let this consumer use another kind of sink.")] = None,
-    state: State = DEFAULT_STATE,
-    as_json: Json = False,
-) -> None:
+@with_stream_file()
+@option("--remove", metavar="NAME", help="Forget this consumer and its pending events.")
+@option("--free", metavar="NAME", help="Let this consumer use another kind of sink.")
+@state_option
+@json_option
+def consumers(remove: str | None, free: str | None, state: str, as_json: bool) -> None:
     """List the consumers of events, with what each still needs."""
     with existing_state(state) as ledger:
         if remove is not None:

@@ -1,43 +1,36 @@
 """The commands that show the ledger: its runs, events, documents, totals, deliveries and dead letters."""
 
 import sys
-from typing import Annotated
 
 import msgspec
-import typer
-from typer import Option
+from click import option
 
 from airflow_nextpdf_stream.aftercare.listing import csv_line
-from airflow_nextpdf_stream.cli.console import (
-    DEFAULT_STATE,
-    ConsumerName,
-    Exit,
-    Json,
-    RunId,
-    State,
-    WhereOption,
-    complain,
-    conditions,
-    existing_state,
-    say,
-    say_json,
+from airflow_nextpdf_stream.cli.console import Exit, complain, conditions, existing_state, say, say_json
+from airflow_nextpdf_stream.cli.options import (
+    consumer_option,
+    csv_option,
+    expect_documents_option,
+    expect_total_option,
+    json_option,
+    run_id_option,
+    state_option,
+    where_option,
+    with_stream_file,
 )
 from airflow_nextpdf_stream.core.books.expecting import Expected
 from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.facts import Facts
 from airflow_nextpdf_stream.core.where import as_text
 
-Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
-ExpectTotal = Annotated[
-    list[str] | None,
-    Option(metavar="EUR=1234.56", help="Exit with 3 if this currency's total differs. May be repeated."),
-]
-ExpectDocuments = Annotated[int | None, Option(metavar="N", help="Exit with 3 if there are more or fewer documents.")]
-
 _FACTS = ("number", "currency", "net", "tax", "total", "type", "seller", "taxes", "corrects", "named")
 
 
-def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+@with_stream_file()
+@run_id_option
+@state_option
+@json_option
+def status(run_id: str | None, state: str, as_json: bool) -> None:
     """Show each run's progress, open dead letters, and how far each consumer has got."""
     with existing_state(state, run_id) as ledger:
         for run in filter(None, map(ledger.status, ledger.run_ids() if run_id is None else [run_id])):
@@ -60,13 +53,13 @@ def status(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = F
                 say(f"  consumer {consumer}")
 
 
-def events(
-    run_id: RunId = None,
-    state: State = DEFAULT_STATE,
-    parked: Annotated[bool, Option("--parked", help="Only the events that a sink has rejected.")] = False,
-    consumer: ConsumerName = None,
-    as_json: Json = False,
-) -> None:
+@with_stream_file()
+@run_id_option
+@state_option
+@option("--parked", is_flag=True, help="Only the events that a sink has rejected.")
+@consumer_option
+@json_option
+def events(run_id: str | None, state: str, parked: bool, consumer: str | None, as_json: bool) -> None:
     """List the events, delivered or not, oldest first."""
     with existing_state(state, run_id) as ledger:
         if consumer and not parked:
@@ -80,7 +73,11 @@ def events(
                 say(f"{event.occurred_at} {delivery} {event.event_id} {detail}" + (f" ({reason})" if reason else ""))
 
 
-def dead_letters(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+@with_stream_file()
+@run_id_option
+@state_option
+@json_option
+def dead_letters(run_id: str | None, state: str, as_json: bool) -> None:
     """List the open dead letters: first by cause, then each with its line."""
     with existing_state(state, run_id) as ledger:
         for cause in () if as_json else ledger.causes(run_id):
@@ -92,13 +89,15 @@ def dead_letters(run_id: RunId = None, state: State = DEFAULT_STATE, as_json: Js
                 say(f"run {letter.run_id}: {letter.error_code} {letter.error_message}")
 
 
+@with_stream_file()
+@run_id_option
+@option("--consumer", metavar="NAME", help="Only this consumer.")
+@where_option
+@state_option
+@json_option
+@csv_option
 def deliveries(
-    run_id: RunId = None,
-    consumer: Annotated[str | None, Option(metavar="NAME", help="Only this consumer.")] = None,
-    where: WhereOption = None,
-    state: State = DEFAULT_STATE,
-    as_json: Json = False,
-    as_csv: Csv = False,
+    run_id: str | None, consumer: str | None, where: tuple[str, ...], state: str, as_json: bool, as_csv: bool
 ) -> None:
     """List whether, when and where each document was sent."""
     from airflow_nextpdf_stream.aftercare import deliveries as listing
@@ -111,12 +110,11 @@ def deliveries(
             (say_json if as_json else say)(report)
 
 
-def documents(
-    run_id: Annotated[str, Option("--run-id", metavar="ID", help="Whose documents.")],
-    state: State = DEFAULT_STATE,
-    as_json: Json = False,
-    as_csv: Csv = False,
-) -> None:
+@with_stream_file(needs_run=True)
+@state_option
+@json_option
+@csv_option
+def documents(run_id: str, state: str, as_json: bool, as_csv: bool) -> None:
     """List a run's documents at their current revisions, also those that it found there."""
     with existing_state(state, run_id) as ledger:
         columns = _FACTS if as_csv and any(each.facts for each in ledger.documents(run_id)) else ()
@@ -135,13 +133,12 @@ def documents(
                 say(line.rstrip() + "".join(shown))
 
 
-def totals(
-    run_id: Annotated[str, Option("--run-id", metavar="ID", help="Whose documents.")],
-    expect_total: ExpectTotal = None,
-    expect_documents: ExpectDocuments = None,
-    state: State = DEFAULT_STATE,
-    as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
-) -> None:
+@with_stream_file(needs_run=True)
+@expect_total_option
+@expect_documents_option
+@state_option
+@option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def totals(run_id: str, expect_total: tuple[str, ...], expect_documents: int | None, state: str, as_json: bool) -> None:
     """Add up a run's documents, and find gaps and duplicates in their numbers."""
     from airflow_nextpdf_stream.aftercare.totals import total_documents
 
@@ -157,4 +154,4 @@ def totals(
     for line in (*differences, *(note.headline for note in report.notes if note.is_lacking and as_json)):
         complain(line)
     if differences or not report.is_complete:
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)

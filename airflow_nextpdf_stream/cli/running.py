@@ -5,24 +5,22 @@ import shlex
 import sys
 import threading
 from contextlib import ExitStack
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import argument, option
 
 from airflow_nextpdf_stream import assembly
-from airflow_nextpdf_stream.cli.console import (
-    DEFAULT_STATE,
-    Exit,
-    State,
-    complain,
-    open_ledger,
-    say,
-    say_json,
+from airflow_nextpdf_stream.cli.console import Exit, complain, open_ledger, say, say_json
+from airflow_nextpdf_stream.cli.help import Argument
+from airflow_nextpdf_stream.cli.options import (
+    config_option,
+    expect_documents_option,
+    expect_total_option,
+    state_option,
+    stream_values,
+    with_settings,
 )
-from airflow_nextpdf_stream.cli.options import Config, stream_values, with_settings
 from airflow_nextpdf_stream.cli.progress import progress_bar
-from airflow_nextpdf_stream.cli.reports import ExpectDocuments, ExpectTotal
 from airflow_nextpdf_stream.cli.signals import stopping_on_signals
 from airflow_nextpdf_stream.core.books.expecting import Expected
 from airflow_nextpdf_stream.core.causes import commonest
@@ -30,40 +28,32 @@ from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.objects.sdks import sdk_client
 from airflow_nextpdf_stream.run_settings import SETTINGS
 from airflow_nextpdf_stream.sources.estimate import expected_records
-from airflow_nextpdf_stream.stream_file.running import settings_from, settings_to_publish
+from airflow_nextpdf_stream.stream_file.running import DEFAULT_STATE, settings_from, settings_to_publish
 
-Source = Annotated[
-    str | None,
-    Argument(
-        metavar="SOURCE",
-        help="A workbook, CSV, JSONL or Parquet file or glob (local, s3://, gs:// or az://), or a database.",
-    ),
-]
+source_argument = argument(
+    "source",
+    cls=Argument,
+    required=False,
+    help="A workbook, CSV, JSONL or Parquet file or glob (local, s3://, gs:// or az://), or a database.",
+)
 USED_TO_RENDER = ("source", *SETTINGS.keys() - {"sign"})
 
 
+@source_argument
+@config_option
+@option("--to", "destination", metavar="DESTINATION", help="The folder or bucket that gets the documents.")
+@option("--run-id", metavar="ID", help="The name of this run. Default: one made from source and destination.")
+@state_option
+@option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @with_settings()
-def run(
-    source: Source = None,
-    config: Config = None,
-    destination: Annotated[
-        str | None, Option("--to", metavar="DESTINATION", help="The folder or bucket that gets the documents.")
-    ] = None,
-    run_id: Annotated[
-        str | None, Option(metavar="ID", help="The name of this run. Default: one made from source and destination.")
-    ] = None,
-    state: State = DEFAULT_STATE,
-    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
-    **values: Any,
-) -> None:
+def run(config: str | None, run_id: str | None, state: str | None, as_json: bool, **typed: Any) -> None:
     """Make a source's documents, and publish each once. After any failure, run it again to go on.
 
     Starting the same --run-id again goes on where it ended, and never undoes the work of a later run. Without a run
     id, jobs with overwrite also replace what other runs have published since. Give all shards of a run the same run
     id and state.
     """
-    typed = values | {"source": source, "destination": destination, "state": state}
-    values = stream_values(config, typed, *USED_TO_RENDER, "destination", "state", "sign")
+    values = stream_values(config, typed | {"state": state}, *USED_TO_RENDER, "destination", "state", "sign")
     if values["destination"] is None:
         raise SettingsError("there is nowhere to publish; give --to, or a destination in the stream file")
     settings, location = settings_to_publish(values, run_id), values["source"]
@@ -93,27 +83,24 @@ def run(
     sys.stdout.flush()
     (complain if as_json else say)(summary.in_words(own.destination, still_open, advice))
     if still_open:
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)
 
 
+@source_argument
+@config_option
+@option("--to", "destination", metavar="DESTINATION", help="Check the files' names against this destination's rules.")
+@option("--run-id", hidden=True, expose_value=False)
+@option("--state", hidden=True, expose_value=False)
+@expect_total_option
+@expect_documents_option
+@option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @with_settings()
 def check(
-    source: Source = None,
-    config: Config = None,
-    destination: Annotated[
-        str | None,
-        Option("--to", metavar="DESTINATION", help="Check the files' names against this destination's rules."),
-    ] = None,
-    run_id: Annotated[str | None, Option(hidden=True)] = None,
-    state: Annotated[str | None, Option(hidden=True)] = None,
-    expect_total: ExpectTotal = None,
-    expect_documents: ExpectDocuments = None,
-    as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
-    **values: Any,
+    config: str | None, expect_total: tuple[str, ...], expect_documents: int | None, as_json: bool, **typed: Any
 ) -> None:
     """Render a whole source, report what fails, and add up the rest. Nothing is published or recorded."""
     expected = Expected(expect_total, expect_documents)
-    values = stream_values(config, values | {"source": source, "destination": destination}, *USED_TO_RENDER)
+    values = stream_values(config, typed, *USED_TO_RENDER)
     settings = settings_from(values, run_id="check")
     stop = threading.Event()
     with assembly.start_engine(settings) as engine, stopping_on_signals(stop.set):
@@ -127,4 +114,4 @@ def check(
     for line in differences:
         complain(line)
     if report.failed or differences:
-        raise typer.Exit(Exit.DIFFERENCES)
+        sys.exit(Exit.DIFFERENCES)

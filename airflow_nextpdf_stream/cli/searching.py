@@ -2,30 +2,21 @@
 
 import sys
 from itertools import chain
-from typing import Annotated
 
-import typer
+from click import argument
 
-from airflow_nextpdf_stream.cli.console import (
-    DEFAULT_STATE,
-    Json,
-    RunId,
-    State,
-    complain,
-    existing_state,
-    say,
-    say_json,
-)
-from airflow_nextpdf_stream.cli.reports import Csv
+from airflow_nextpdf_stream.cli.console import complain, existing_state, say, say_json
+from airflow_nextpdf_stream.cli.help import Argument
+from airflow_nextpdf_stream.cli.options import csv_option, json_option, run_id_option, state_option, with_stream_file
 
 
-def search(
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="All or part of a number, job id, output or address.")],
-    run_id: RunId = None,
-    state: State = DEFAULT_STATE,
-    as_json: Json = False,
-    as_csv: Csv = False,
-) -> None:
+@argument("text", cls=Argument, help="All or part of a number, job id, output or address.")
+@with_stream_file()
+@run_id_option
+@state_option
+@json_option
+@csv_option
+def search(text: str, run_id: str | None, state: str, as_json: bool, as_csv: bool) -> None:
     """Find documents in all runs, and say whether, when and where each was sent."""
     from airflow_nextpdf_stream.aftercare import search as finding
 

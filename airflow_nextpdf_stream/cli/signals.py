@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 
 STOPPED = 1
 """The exit status."""
-_TYPERS_STATUS = 130
-"""Typer ends with this after a ``KeyboardInterrupt``."""
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -25,8 +23,6 @@ def unwinding_on_signals() -> Iterator[None]:
             yield
     except KeyboardInterrupt:
         raise SystemExit(STOPPED) from None
-    except SystemExit as end:
-        raise SystemExit(STOPPED if end.code == _TYPERS_STATUS else end.code) from None
 
 
 def stopping_on_signals(stop: Callable[[], object]) -> AbstractContextManager[None]:

@@ -7,12 +7,13 @@ from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, option
 
 from airflow_nextpdf_stream.cli.console import say
-from airflow_nextpdf_stream.cli.options import stream_values, with_settings
+from airflow_nextpdf_stream.cli.help import Argument
+from airflow_nextpdf_stream.cli.options import PATH, stream_values, with_settings
 from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord
 from airflow_nextpdf_stream.objects.sdks import sdk_client
@@ -26,15 +27,11 @@ _SAMPLE_ROWS = 1000
 _TAKEN = ("format", "encoding", "delimiter", "sheet", "hidden_rows", "query", "locale", "standards")
 
 
+@argument("source", cls=Argument, help="A workbook, a CSV, JSON or Parquet file, or a database with --query.")
+@option("-o", "--out", "file", type=PATH, default="stream.yaml", metavar="FILE", help="The file to write.")
+@option("--dag", type=PATH, metavar="FILE", help="Also write a DAG, such as invoices.py.")
 @with_settings(lambda declared: declared.name in _TAKEN)
-def init(
-    source: Annotated[
-        str, Argument(metavar="SOURCE", help="A workbook, a CSV, JSON or Parquet file, or a database with --query.")
-    ],
-    file: Annotated[Path, Option("-o", "--out", metavar="FILE", help="The file to write.")] = Path("stream.yaml"),
-    dag: Annotated[Path | None, Option(metavar="FILE", help="Also write a DAG, such as invoices.py.")] = None,
-    **values: Any,
-) -> None:
+def init(source: str, file: Path, dag: Path | None, **values: Any) -> None:
     """Write a stream file for an export of invoice lines. Nothing is published, and no file is replaced."""
     from airflow_nextpdf_stream.stream_file import proposing, writing
     from airflow_nextpdf_stream.stream_file.nodes import FILL_IN

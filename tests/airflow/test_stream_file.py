@@ -3,7 +3,7 @@
 import pytest
 from airflow.dag_processing.dagbag import DagBag
 from airflow.sdk.exceptions import AirflowFailException
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from airflow_nextpdf_stream import (
     DocumentStreamOperator,

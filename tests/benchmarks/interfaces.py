@@ -5,9 +5,8 @@ import json
 import os
 import tempfile
 import time
-from typing import Any
 
-import typer
+import click
 
 import airflow_nextpdf_stream as nextpdf
 from airflow_nextpdf_stream import assembly
@@ -56,8 +55,13 @@ def by_operator(source, settings, state):
         run_task(task)
 
 
+@click.command()
+@click.argument("interface")
+@click.argument("source")
+@click.option("--to", default="")
+@click.option("--state")
 @with_settings()
-def main(interface: str, source: str, to: str = "", state: str = "", **values: Any) -> None:
+def main(interface, source, to, state, **values):
     settings = settings_from(stream_values(None, values | {"destination": to}), run_id=f"bench-{time.time_ns()}")
     steps = {"library": by_library, "operator": by_operator}[interface](source, settings, state)
     next(steps)
@@ -73,4 +77,4 @@ def main(interface: str, source: str, to: str = "", state: str = "", **values: A
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

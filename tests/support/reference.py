@@ -6,8 +6,6 @@ from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 
-import typer
-
 import airflow_nextpdf_stream as package
 from airflow_nextpdf_stream.cli.commands import app
 from airflow_nextpdf_stream.cli.help import HEADING_OF, HEADINGS, CommandWithSettings
@@ -18,7 +16,6 @@ from airflow_nextpdf_stream.stream_file.keys import KEYS
 
 DOCS = Path(__file__).parents[2] / "docs"
 NOTICE = "<!-- Made from the code by `python -m tests.support.reference`. Change the help texts and docstrings. -->"
-COMMANDS = typer.main.get_command(app)
 PUBLIC = {name: getattr(package, name) for name in sorted(package.__all__, key=str.lower)}
 TASKS = {
     name: it
@@ -85,7 +82,7 @@ def flags(parameter):
 
 
 def settings_page():
-    options = {it.name: flags(it) for it in COMMANDS.commands["run"].params}
+    options = {it.name: flags(it) for it in app.commands["run"].params}
     places = {
         "parameter": "parameter",
         "templated": "templated parameter",
@@ -121,18 +118,19 @@ def settings_page():
 def option_rows(parameters):
     for it in parameters:
         variable = f" `{it.envvar}` also sets it." if it.envvar else ""
-        yield [flags(it), "required" if it.required else default(it.default), prose(it.help) + variable]
+        value = it.to_info_dict()["default"]  # The attribute has Click's own marker where there is no default.
+        yield [flags(it), "required" if it.required else default(value), prose(it.help) + variable]
 
 
 def cli_page():
     header = ["Option", "Default", "Meaning"]
-    common = [it for it in COMMANDS.commands["status"].params if it.name in ("config", "state")]
+    common = [it for it in app.commands["status"].params if it.name in ("config", "state")]
     yield "# Commands"
     yield "`nextpdf-stream` needs no running Airflow. It reaches buckets with the cloud SDKs' usual settings."
-    yield from paragraphs(COMMANDS.epilog)
+    yield from paragraphs(app.epilog)
     yield "Every command that uses the state takes these options. Only `run` and `copy-state` create a state."
     yield table(header, option_rows(common))
-    for group_name, group in COMMANDS.commands.items():
+    for group_name, group in app.commands.items():
         for name, command in getattr(group, "commands", {"": group}).items():
             yield f"## {group_name} {name}".strip()
             yield from paragraphs(inspect.cleandoc(command.help))

@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 
 import pytest
-import typer
 
 from airflow_nextpdf_stream import DocumentStreamOperator, SettingsError, StreamOptions, StreamProcessorConfig
 from airflow_nextpdf_stream.cli.commands import app
@@ -12,7 +11,7 @@ from airflow_nextpdf_stream.run_settings import SETTINGS, RunSettings
 
 
 def options_of(command):
-    return {option.name: option for option in typer.main.get_command(app).commands[command].params}
+    return {option.name: option for option in app.commands[command].params}
 
 
 @pytest.mark.parametrize("name", SETTINGS)

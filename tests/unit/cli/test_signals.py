@@ -25,7 +25,7 @@ main()
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize(
     "moment",
-    [("import", "subprocess"), ("import", "typer"), ("open", "jobs.jsonl"), ("import", "sqlalchemy")],
+    [("import", "subprocess"), ("import", "click"), ("open", "jobs.jsonl"), ("import", "sqlalchemy")],
     ids=["before the early worker", "while the early worker starts", "in the command", "before the state is open"],
 )
 def test_a_signal_during_the_start_ends_the_command_quietly(project, how, moment):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import jsonschema
 import pytest
 import yaml
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from airflow_nextpdf_stream import RowMapping, SettingsError, SourceOptions, check_stream, read_source
 from airflow_nextpdf_stream.cli.commands import app

@@ -53,7 +53,7 @@ def test_an_early_worker_that_no_pool_takes_is_ended(children):
 def test_the_command_needs_no_large_library_to_start_its_worker():
     code = "import sys, airflow_nextpdf_stream.cli, airflow_nextpdf_stream.render.engines.spawning; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"typer", "msgspec", "sqlalchemy"}.intersection(loaded)
+    assert not {"click", "msgspec", "sqlalchemy"}.intersection(loaded)
 
 
 @pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])

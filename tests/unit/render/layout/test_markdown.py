@@ -3,7 +3,7 @@ import json
 
 import pypdf
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from airflow_nextpdf_stream.cli.commands import app
 from airflow_nextpdf_stream.core.errors import RenderError
