@@ -38,7 +38,7 @@ def complain(text: object) -> None:
 
 
 def conditions(texts: tuple[str, ...]) -> dict[str, str]:
-    return pairs("--where customer=1001", texts)
+    return pairs("--where customer=1001", list(texts))
 
 
 def shelves(upload_args: str) -> Shelves:
