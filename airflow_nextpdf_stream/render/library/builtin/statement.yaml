@@ -47,7 +47,7 @@ body:
           - align: end
             box:
               - {text: "{{ from_party | party_names }}", style: name}
-              - {for: line in from_party.postal, text: "{{ line }}", style: muted}
+              - {text: "{{ from_party.postal }}", style: muted}
 
   - gap: 0
     below: 3mm
