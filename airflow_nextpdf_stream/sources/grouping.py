@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from airflow_nextpdf_stream.core.causes import Problem
+from airflow_nextpdf_stream.core.errors import RenderManifestError
 from airflow_nextpdf_stream.core.manifest import (
     InvalidRecord,
     RenderManifest,
@@ -50,14 +51,18 @@ def _document(rows: list[GroupedRow], parser: RecordParser, naming: Naming) -> S
     fields = _Fields()
     lines: list[Any] = []
     shared: frozenset[str] = frozenset()
+    problem = _problem(rows)
     for columns, alike in groupby(rows, lambda row: tuple(row.values)):
         plan, run = naming.plan(columns), list(alike)
         shared |= plan.shared
-        fields.add(run, plan.document)
-        lines += naming.lines_of([row.values for row in run], plan, with_shared=True)
+        try:
+            fields.add(run, plan.document)
+            lines += naming.lines_of([row.values for row in run], plan, with_shared=True)
+        except RenderManifestError as error:
+            problem = problem or Problem.of(error)
     unknown = fields.disputed | repeated
     data = {name: value for name, value in fields.values.items() if name not in unknown} | {naming.into: lines}
-    whole = Row(data, b"", _problem(rows))
+    whole = Row(data, b"", problem)
     if isinstance(job := parser.job(whole, from_spreadsheet, unknown), InvalidRecord):
         whole.text = encode_json([row.values for row in rows])  # Only a dead letter needs it, for its digest.
         job = parser.job(whole, from_spreadsheet, unknown)

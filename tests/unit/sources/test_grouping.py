@@ -192,3 +192,12 @@ def test_the_limit_on_a_record_holds_for_a_whole_group(monkeypatch, held_bytes):
 def test_a_field_is_disputed_after_any_number_of_rows_that_agree():
     [record] = read([line(note=note) for note in (None, None, "a", "a", None, "a", "b", "c")])
     assert record.notes.disputed == {"note": "item 3 and item 7"}
+
+
+@pytest.mark.parametrize("field", ["reference", "lines.sku", "lines.2.description"])
+def test_a_mapped_column_with_two_spellings_fails_only_its_own_document(field):
+    rows = [line(1, item={"Name": "a", "NAME": "b"}), line(2, item={"Name": "c"})]
+    failed, sound = (record.content for record in read(rows, columns={field: "item.name"}))
+    assert (failed.output, sound.output) == ("1.pdf", "2.pdf")
+    assert "could be 'Name' or 'NAME'" in failed.reason
+    assert sound.data["number"] == 2
