@@ -97,6 +97,12 @@ def test_a_job_too_large_for_a_worker_to_receive_fails_alone(project):
     assert list(project.files()) == ["fine.pdf"]
 
 
+def test_jobs_that_each_fit_the_memory_limit_do_not_fail_together(project):
+    project.write_jobs(*(invoice(readings=[{"": {}}] * 12_000).replace("a.pdf", f"{number}.pdf") for number in range(64)))
+    summary = project.run("--memory", LEAST_MEMORY_MIB, "--workers", 1)
+    assert (summary["commitReceipts"], summary["renderRetries"]) == (64, 0)
+
+
 def test_a_template_that_hangs(project):
     project.write_jobs({"output": "a.pdf", "data": {"sleep": 600}}, FINE)
     assert outcome(project, "--timeout", 1).startswith("RENDER-TIMEOUT")

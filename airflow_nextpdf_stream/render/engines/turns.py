@@ -11,15 +11,15 @@ from airflow_nextpdf_stream.render.engines.packed import PackedRequest, PackedRe
 from airflow_nextpdf_stream.render.renderer import Renderer
 from airflow_nextpdf_stream.render.stages import Stages
 
-_MOST_JSON_BYTES = 2**18
-"""Jobs with about this much data are under way at once."""
+_MEMORY_FOR_A_BYTE = 2048
+"""The jobs that are under way at once have about one byte of data for so many bytes of the worker's memory limit."""
 _LARGE_PDF_BYTES = 2**18
 
 _Begun = deque[tuple[int, Context, Stages[PackedResult]]]
 
 
 def rendered(
-    requests: Sequence[PackedRequest], renderer: Renderer, progress: mmap
+    requests: Sequence[PackedRequest], renderer: Renderer, progress: mmap, memory_bytes: int
 ) -> Iterator[dict[int, PackedResult]]:
     """Render the requests, and give their results by position, a few at a time.
 
@@ -29,7 +29,7 @@ def rendered(
     for position, request in enumerate(requests):
         begun.append((position, copy_context(), request.stages(renderer)))
         size += len(request.manifest)
-        if size >= _MOST_JSON_BYTES or request is requests[-1]:
+        if size * _MEMORY_FOR_A_BYTE >= memory_bytes or request is requests[-1]:
             while begun:
                 yield _some_results(begun, progress)
             size = 0

@@ -29,12 +29,13 @@ _USUALLY_NEEDED = (
     "airflow_nextpdf_stream.render.pdf.images",
 )
 """A worker imports these while it waits for its first work."""
+_COLLECT_AT, _COLLECT_AMONG_JOBS_AT = 20_000, 100_000
+"""Rendering makes many objects and few cycles. The collector has least to look at when no job is under way."""
 
 
 def serve(descriptor: int, progress_file: int, parent: int) -> None:
     die_with(parent)
-    # Rendering makes many short-lived objects and few cycles.
-    gc.set_threshold(20_000)
+    gc.set_threshold(_COLLECT_AT)
     channel, progress = _connected(descriptor, progress_file)
     files = open_files()
     for module in takewhile(lambda _: channel.is_quiet(), _USUALLY_NEEDED):
@@ -49,8 +50,10 @@ def serve(descriptor: int, progress_file: int, parent: int) -> None:
         while True:
             order = channel.receive(_ORDER)
             if isinstance(order, list):
-                for results in rendered(order, renderer, progress):
+                gc.set_threshold(_COLLECT_AMONG_JOBS_AT)
+                for results in rendered(order, renderer, progress, memory_bytes):
                     channel.send(results)
+                gc.set_threshold(_COLLECT_AT)
                 continue
             with suppress(Exception):  # The job that needs the module will say what is wrong with it.
                 import_module(order)
