@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
@@ -33,6 +34,8 @@ _HELD_BYTES = 96 * 2**20
 """The PDFs of all batches together may take this much."""
 _LARGEST_SHARE = 64
 """A worker notes a job's position in its share in one byte."""
+_QUICK_JOB_SECONDS = 0.02
+"""Quick jobs cost less in larger shares. After slower ones a worker takes half as many, so that those spread better."""
 _START_ATTEMPTS = 3
 _LOOK_SECONDS = 0.3
 """While the pool can still grow, each waiting batch looks this often whether slow jobs hold it up."""
@@ -157,17 +160,20 @@ class ProcessPoolRenderEngine(RenderEngine):
                 self._workers.start_first()
             elif not CAN_FORK:
                 self._workers.get(number, "")
-        while share := self._take_share():
+        parts = 2 * self.workers
+        while share := self._take_share(parts):
+            quick_until = time.monotonic() + len(share) * _QUICK_JOB_SECONDS
             try:
                 self._render(number, share)
             except Exception as error:
                 with self._changed:
                     self._fail(share.values(), error)
+            parts = self.workers if time.monotonic() < quick_until else 2 * self.workers
 
-    def _take_share(self) -> dict[int, _Task]:
+    def _take_share(self, parts: int) -> dict[int, _Task]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
-            size = min(_LARGEST_SHARE, math.ceil(len(self._queue) / (2 * self.workers)))
+            size = min(_LARGEST_SHARE, math.ceil(len(self._queue) / parts))
             return {position: self._queue.popleft() for position in range(size)}
 
     def _render(self, number: int, share: dict[int, _Task]) -> None:
