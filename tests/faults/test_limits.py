@@ -98,7 +98,8 @@ def test_a_job_too_large_for_a_worker_to_receive_fails_alone(project):
 
 
 def test_jobs_that_each_fit_the_memory_limit_do_not_fail_together(project):
-    project.write_jobs(*(invoice(readings=[{"": {}}] * 12_000).replace("a.pdf", f"{number}.pdf") for number in range(64)))
+    job = invoice(readings=[{"": {}}] * 12_000)
+    project.write_jobs(*(job.replace("a.pdf", f"{number}.pdf") for number in range(64)))
     summary = project.run("--memory", LEAST_MEMORY_MIB, "--workers", 1)
     assert (summary["commitReceipts"], summary["renderRetries"]) == (64, 0)
 
