@@ -157,6 +157,10 @@ class RenderError(JobError):
     spec_code = ErrorCode.RENDER_FAILED
 
 
+class OutOfMemoryError(RenderError):
+    """The process had no memory left for this job. That may be the fault of other jobs."""
+
+
 class BrandingError(JobError):
     """A required watermark could not be applied."""
 

@@ -1,5 +1,6 @@
 """One job in, one finished PDF out: its template, then the finishing steps."""
 
+import errno
 import os
 import traceback
 from functools import cache, lru_cache
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from airflow_nextpdf_stream.core.errors import (
     BrandingError,
     MissingExtraError,
+    OutOfMemoryError,
     RenderError,
     SettingsError,
     SigningError,
@@ -79,6 +81,7 @@ class Renderer:
             if _stops_the_process(error):
                 raise
             kind = BrandingError if isinstance(error, BrandingError) else RenderError
+            kind = OutOfMemoryError if _is_out_of_memory(error) else kind
             message = self._describe(error, job.manifest.template, job)
         # Raised out here, so that the error holds no reference to its cause, which may quote the password.
         raise kind(Wording.with_cause(message[:_MAX_MESSAGE], message.cause[:_MAX_MESSAGE]))
@@ -106,6 +109,8 @@ class Renderer:
             try:
                 self._loaded[path] = self._load(path)
             except (Exception, SystemExit) as error:
+                if _is_out_of_memory(error):
+                    raise
                 self._loaded[path] = error
         loaded = self._loaded[path]
         return self._describe(loaded, name) if isinstance(loaded, BaseException) else loaded
@@ -153,6 +158,13 @@ class Renderer:
         if folder and file.startswith(folder) and "/site-packages/" not in file and not file.startswith(_PACKAGE):
             return f"{file.removeprefix(folder)} line {line}"
         return None
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    """Look at what led to the error too: code that is out of memory may report a broken picture or font."""
+    while error is not None and not (isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM):
+        error = error.__context__
+    return error is not None
 
 
 def _stops_the_process(error: BaseException) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 from msgspec.structs import astuple, replace
 
-from airflow_nextpdf_stream.core.errors import ErrorCode, JobError, SigningError, Wording
+from airflow_nextpdf_stream.core.errors import ErrorCode, JobError, OutOfMemoryError, SigningError, Wording
 from airflow_nextpdf_stream.core.field_use import FieldUse
 from airflow_nextpdf_stream.core.manifest import RenderManifest, RowNotes, encode_json
 from airflow_nextpdf_stream.core.ports import RenderRequest, RenderResult
@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # The pool has no need of Jinja.
 class PackedResult(msgspec.Struct, array_like=True):
     result: RenderResult
     sha256: str = ""
+    is_out_of_memory: bool = False
 
     def unpacked(self) -> RenderResult:
         return replace(self.result, hashed=(self.result.pdf, self.sha256)) if self.sha256 else self.result
@@ -72,7 +73,8 @@ class PackedRequest(msgspec.Struct, array_like=True):
         except SigningError as error:
             return PackedResult(RenderResult(self.offset, outage=str(error)))
         except JobError as error:
-            return PackedResult(self.failure(error.spec_code, Wording(error)))
+            failure = self.failure(error.spec_code, Wording(error))
+            return PackedResult(failure, is_out_of_memory=isinstance(error, OutOfMemoryError))
         result = RenderResult(
             self.offset,
             document.pdf,

@@ -20,7 +20,7 @@ from airflow_nextpdf_stream.render import finish
 from airflow_nextpdf_stream.render.engines.capacity import default_workers
 from airflow_nextpdf_stream.render.engines.growth import Growth
 from airflow_nextpdf_stream.render.engines.packed import PackedRequest
-from airflow_nextpdf_stream.render.engines.process import WorkerProcess, WorkerStartError
+from airflow_nextpdf_stream.render.engines.process import CrowdedWorkerError, WorkerProcess, WorkerStartError
 from airflow_nextpdf_stream.render.engines.workers import CAN_FORK, Workers
 from airflow_nextpdf_stream.render.library.catalog import TemplateCatalog
 from airflow_nextpdf_stream.render.settings import (
@@ -179,15 +179,19 @@ class ProcessPoolRenderEngine(RenderEngine):
     def _render(self, number: int, share: dict[int, _Task]) -> None:
         """Render a share of the queue.
 
-        A worker that dies is charged to the job it was on. Its other unfinished jobs go to its replacement.
+        A worker that dies is charged to the job it was on. Its other unfinished jobs go to its replacement. A job that
+        runs out of memory is charged only if it does so again, alone in a new process.
         """
-        failed_starts = 0
-        while places := list(share):
+        failed_starts, suspect = 0, -1
+        while places := [suspect] if suspect in share else list(share):
             try:
-                for results in self._process(number).render([request for request, _ in share.values()]):
+                process = self._workers.start_afresh(number) if suspect in share else self._process(number)
+                for results in process.render([share[place][0] for place in places]):
                     with self._changed:
                         for position, result in results.items():
                             self._deliver(share.pop(places[position])[1], result)
+            except CrowdedWorkerError as error:
+                suspect = places[error.position]
             except WorkerStartError:
                 failed_starts += 1
                 if failed_starts == _START_ATTEMPTS:

@@ -62,8 +62,10 @@ class WorkerProcess:
     def render(self, requests: Sequence[PackedRequest]) -> Iterator[dict[int, RenderResult]]:
         """Give the results by their requests' positions.
 
-        If the worker hangs or dies, the last says so, and some have none.
+        If the worker hangs or dies, the last says so, and some have none. One that runs out of memory is ended, since
+        it may never get that back. Unless the job had a new process to itself, this raises ``CrowdedWorkerError``.
         """
+        is_alone = bool(self._greeting) and len(requests) == 1
         self._greet()
         # If the worker has just died, the receive below finds that out.
         with suppress(OSError):
@@ -72,6 +74,10 @@ class WorkerProcess:
         try:
             while left:
                 results = self._channel.receive(dict[int, PackedResult])
+                if starved := [position for position, result in results.items() if result.is_out_of_memory]:
+                    self.close()
+                    if not is_alone:
+                        raise CrowdedWorkerError(starved[0])
                 yield {position: result.unpacked() for position, result in results.items()}
                 left -= results.keys()
         except (EOFError, OSError) as error:
@@ -122,6 +128,13 @@ class WorkerProcess:
             raise WorkerStartError(f"a render worker could not start ({self.close()}); its output says why") from None
         self._channel.set_timeout(self._timeout + GATHER_SECONDS)
         return answer
+
+
+class CrowdedWorkerError(Exception):
+    """A job ran out of memory beside other jobs, or after them. It is not yet known which is at fault."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
 
 
 class WorkerStartError(StreamProcessorError):

@@ -3,6 +3,7 @@
 import gc
 import os
 import resource
+import signal
 import socket
 import sys
 from contextlib import suppress
@@ -34,6 +35,7 @@ _COLLECT_AT, _COLLECT_AMONG_JOBS_AT = 20_000, 100_000
 
 
 def serve(descriptor: int, progress_file: int, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Or it would end with a traceback.
     die_with(parent)
     gc.set_threshold(_COLLECT_AT)
     channel, progress = _connected(descriptor, progress_file)

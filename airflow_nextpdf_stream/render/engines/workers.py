@@ -43,7 +43,7 @@ class Workers:
         :param module: What the forker is to import, so that the workers need not.
         """
         first, self._first = self._first, None
-        if first and first is self._processes.get(0):
+        if first and first is self._processes.get(0) and first.is_alive():
             with self._choosing_forker:
                 if self._can_fork and not self._forker:
                     self._retire(0, module)
@@ -64,6 +64,10 @@ class Workers:
                 self._start(number)
                 self._can_fork = self._retire(number, module)
         return self._processes.get(number) or self._start(number, self._forker)
+
+    def start_afresh(self, number: int) -> WorkerProcess:
+        """Follow a worker that has ended with a new process. A copy of the forker would hold what earlier jobs left."""
+        return self._start(number)
 
     def cpu_seconds(self) -> float:
         """Add up the CPU time of the workers and the forker."""

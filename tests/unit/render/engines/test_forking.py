@@ -15,6 +15,8 @@ from airflow_nextpdf_stream import (
     RenderSettings,
 )
 from airflow_nextpdf_stream.render.engines import growth, pool, workers
+from airflow_nextpdf_stream.render.engines.packed import PackedRequest
+from airflow_nextpdf_stream.render.settings import WorkerLimits
 from tests.benchmarks import workloads
 from tests.support import signing
 from tests.support.streams import wait_for
@@ -151,6 +153,19 @@ def test_no_job_is_charged_with_the_death_of_the_forker(settings, tmp_path):
         worker.parent().kill()
         assert rendering.result()[0].pdf
         assert is_gone(worker.pid)
+
+
+def test_a_first_worker_that_has_died_is_not_asked_to_become_the_forker():
+    source = workers.Workers(INVOICES, WorkerLimits())
+    source.start_first()
+    try:
+        source.get(0, "").close()
+        source.retire_first("json")
+        [results] = source.get(0, "json").render([PackedRequest.of(request) for request in invoices(1)])
+        assert results[0].pdf
+    finally:
+        source.kill()
+        source.close()
 
 
 def test_the_cpu_time_of_forked_workers_counts_as_the_runs(tree, settings, project):

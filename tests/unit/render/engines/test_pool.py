@@ -68,6 +68,38 @@ def test_a_template_that_eats_memory_fails_alone(settings):
     assert modest.pdf
 
 
+KEEPING = """
+kept = []
+
+def render(data):
+    try:
+        for _ in range(data["keep_mib"]):
+            kept.append(b"x" * 2**20)
+    except MemoryError:
+        if "disguised" in data:
+            raise ValueError("the picture is broken") from None
+        raise
+    return b"%PDF- %%EOF"
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
+@pytest.mark.parametrize(
+    ("data", "failed"),
+    [
+        ([{"keep_mib": 400 if n == 5 else 2} for n in range(12)], [5]),
+        ([{"keep_mib": 60}] * 7, []),
+        ([{"keep_mib": 60, "disguised": True}] * 7, []),
+    ],
+)
+def test_no_job_is_charged_with_the_memory_that_others_have_kept(settings, project, data, failed):
+    (project.folder / "templates/tiny.py").write_text(KEEPING)
+    with ProcessPoolRenderEngine(settings, 1, memory_mib=200) as pool:
+        results = render(pool, *data)
+    assert [result.offset for result in results] == list(range(len(data)))
+    assert [result.offset for result in results if not result.pdf] == failed
+
+
 def test_a_worker_that_died_while_idle_is_replaced_and_no_job_is_charged(settings, tmp_path):
     with ProcessPoolRenderEngine(settings, 1) as pool:
         render(pool, {"note_pid": str(tmp_path / "pid")})
