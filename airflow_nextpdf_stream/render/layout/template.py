@@ -142,10 +142,8 @@ class _Layout:
                 macros[macro](result, number, count, own_section[0] if own_section else section, *more)
                 return result.pop()
 
-            page, context = (
-                self._plan.page(paper.strip()),
-                TextContext(tag, Subsets(self._font_names, self._primary_faces), direction.lower() == "rtl"),
-            )
+            page, subsets = self._plan.page(paper.strip()), Subsets(self._font_names, self._primary_faces)
+            context = TextContext(tag, subsets, direction.lower() == "rtl", standards.tagged)
             file = PdfFile(page.width, page.height, standards)
             marks = Marks() if self._is_marked else None
             draft = Draft(
@@ -163,11 +161,11 @@ class _Layout:
             paginator = Paginator(whole, header_and_footer, draft, has_sections=self._has_sections)
             yield from paginator.add_pages(body, initial, bookmarks=self._bookmarks)
             yield 0
-            for character in context.subsets.private_characters() if standards.archival == "3a" else ():
+            for character in subsets.private_characters() if standards.archival == "3a" else ():
                 code = f"U+{ord(character):04X}"
                 problem = Wording("PDF/A-3a 6.2.11.7: the private character $code cannot be read out", code=code)
                 raise BadValueError(problem, character, "replace it, or use a-3b", part=True)
-            fonts = context.subsets.resources()
+            fonts = subsets.resources()
             yield 0
             content = file.finish(fonts, title=title, author=author, language=tag)
             document = Document(content, meets_standards=True, invoice=billing.invoice, facts=billing.facts)

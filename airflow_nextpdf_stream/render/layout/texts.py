@@ -61,7 +61,8 @@ class Text(Block):
         """Set a text, unless it is the one that this block had last time, as most of a long document's are."""
         context = draft.context
         spelled = to_draw(text) if isinstance(text, str) else [(to_draw(it.text), it.style, it.link) for it in text]
-        key, (latest, pieces, drawn), subsets = (spelled, frame, context.language), self._latest, context.subsets
+        key, subsets = (spelled, frame, context.language, context.is_tagged), context.subsets
+        latest, pieces, drawn = self._latest
         if key == latest:
             for face, strings in drawn:
                 subsets.drawn[face] += strings

@@ -7,7 +7,7 @@ document, so a frame keeps its latest such texts.
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from airflow_nextpdf_stream.render.text.styles import (
     TextContext,
     TextRun,
     anchor_of,
+    closing_space,
     word_spacing,
 )
 from airflow_nextpdf_stream.render.text.typefaces import SHOW
@@ -94,10 +95,12 @@ class Frame:
         self._pattern = lru_cache(maxsize=32)(self._new_pattern)
         (self._start, self._end), self._around = self._draw.split(b"%b"), self._show.split(b"%b")
         self._sample = self._alphabet.figures([_SAMPLE])
-        self._recent = lru_cache(maxsize=_MOST_KEPT)(self._common)  # Labels, senders and products come again and again.
+        self._recent = [lru_cache(maxsize=_MOST_KEPT)(it) for it in (self._common, partial(self._common, gap=b" "))]
+        """Labels, senders and products come again and again. The second is for tagged documents."""
 
     def drawn(self, text: str, context: TextContext) -> Drawn:
-        operators, height, codes, rows = self._recent(text) if len(text) <= _LONGEST_KEPT else self._common(text)
+        common = self._recent[context.is_tagged]
+        operators, height, codes, rows = common(text) if len(text) <= _LONGEST_KEPT else common.__wrapped__(text)
         if height < 0:
             return self._drawn_anew(text, rows, context)
         context.subsets.drawn[self._face].append(codes)
@@ -107,17 +110,18 @@ class Frame:
         """Return the operators of each text, and their heights unless none is more than a line."""
         if figures := self._figures(texts, self._around, 0, context) or self._amounts(texts, context):
             return figures, ()
-        common: Callable[[str], _Common] = self._recent
+        recent = self._recent[context.is_tagged]
+        common: Callable[[str], _Common] = recent
         if len(texts) > _MOST_KEPT or max(map(len, texts)) > _LONGEST_KEPT:  # They would only push the others out.
-            common = dict(zip(unlike := dict.fromkeys(texts), map(self._common, unlike), strict=True)).__getitem__
+            common = dict(zip(unlike := dict.fromkeys(texts), map(recent.__wrapped__, unlike), strict=True)).__getitem__
         operators, heights, codes, rows = map(list, zip(*map(common, texts), strict=True))
         context.subsets.drawn[self._face] += codes
         for at in [at for at, height in enumerate(heights) if height < 0] if -1 in heights else ():
             operators[at], heights[at] = self._drawn_anew(texts[at], rows[at], context)
         return operators, heights
 
-    def _common(self, text: str) -> _Common:
-        """Draw wrapped words with no lines in between, if all are common and need only that, as most do."""
+    def _common(self, text: str, gap: bytes = b"") -> _Common:
+        """Draw wrapped words at once, if all are common and need only that, as most do. ``gap`` parts the lines."""
         if "\n" in text:
             rows, wrapped = None, self._all_wrapped(text.rstrip().split("\n"))
         else:
@@ -131,14 +135,15 @@ class Frame:
             codes = tuple(map(b" ".join, lines))
         except TypeError:
             return b"", -1, b"", rows
-        pattern = self._pattern(count, *steps) if self._shift else self._pattern(count)
-        return pattern % codes, count * self.leading, b"".join(codes), None
+        pattern = self._pattern(count, gap, *steps) if self._shift else self._pattern(count, gap)
+        return pattern % codes, count * self.leading, gap.join(codes), None
 
-    def _new_pattern(self, count: int, *steps: int) -> bytes:
+    def _new_pattern(self, count: int, gap: bytes, *steps: int) -> bytes:
         """Return the operators of so many lines, with a gap for the string of each. Their steps align them."""
         edges = [self._origin - used * self._shift for used in steps] or [self._origin] * count
+        shows = [*[self._show % (b"%b" + gap)] * (count - 1), self._show]
         return b"".join(
-            [self._draw % (edge, self._baseline - row * self.leading, self._show) for row, edge in enumerate(edges)]
+            [self._draw % (edge, self._baseline - row * self.leading, shows[row]) for row, edge in enumerate(edges)]
         )
 
     def _drawn_anew(self, text: str, rows: _Rows | None, context: TextContext) -> Drawn:
@@ -191,6 +196,7 @@ class Frame:
             lines = []
             for paragraph in _split(to_draw(text).rstrip()):
                 own = self._plain(paragraph, context) if paragraph != text else None
+                lines[-1:] = self._spaced(lines[-1:], context)
                 lines += own or self._shaped(paragraph, context)
             if text.isspace():
                 return []
@@ -198,8 +204,9 @@ class Frame:
 
     def run_lines(self, runs: Sequence[TextRun], context: TextContext, *, only_at_spaces: bool) -> list[PlacedLine]:
         """Set runs of several styles. Plain ones are much quicker if they may break ``only_at_spaces``, as one does."""
-        if only_at_spaces and (lines := set_plain_runs(runs, self._width, self.style, context)):
-            return self._placed(lines, self._anchor)
+        if only_at_spaces and (plain := set_plain_runs(runs, self._width, self.style, context)):
+            placed = self._placed(plain, self._anchor)
+            return [*self._spaced(placed[:-1], context), placed[-1]]
         paragraphs: list[list[TextRun]] = [[]]
         for run in runs:
             for index, text in enumerate(_split(to_draw(run.text))):
@@ -209,7 +216,11 @@ class Frame:
                     paragraphs[-1].append(replace(run, text=text))
         while paragraphs and not any(run.text.strip() for run in paragraphs[-1]):
             paragraphs.pop()
-        return [line for paragraph in paragraphs for line in self._shaped(paragraph, context)]
+        lines: list[PlacedLine] = []
+        for paragraph in paragraphs:
+            lines[-1:] = self._spaced(lines[-1:], context)
+            lines += self._shaped(paragraph, context)
+        return lines
 
     def draw(self, lines: Sequence[PlacedLine]) -> bytes:
         baseline, operators = self._baseline, []
@@ -291,7 +302,15 @@ class Frame:
                 lines.append((self._left, word_spacing(spare, spaces, shown), (), self._width, len(lines)))
             else:
                 lines.append((int(self._origin - used * self._shift), shown, (), int(used * self._step), len(lines)))
+        lines[:-1] = self._spaced(lines[:-1], context)
         return lines
+
+    def _spaced(self, lines: list[PlacedLine], context: TextContext) -> list[PlacedLine]:
+        """End each of these lines with a space, if the document is tagged."""
+        if not (lines and context.is_tagged):
+            return lines
+        space = closing_space(self.style, context)
+        return [(left, shown + space, stretches, width, row) for left, shown, stretches, width, row in lines]
 
     def _uncommon(self, words: list[bytes | tuple[Glyph, ...]], context: TextContext) -> bytes:
         glyphs: list[Glyph] = []

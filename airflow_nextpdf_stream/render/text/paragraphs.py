@@ -12,7 +12,7 @@ from airflow_nextpdf_stream.render.data.direction import FIELD_END, FIELD_START,
 from airflow_nextpdf_stream.render.fonts.fallbacks import MissingGlyphError
 from airflow_nextpdf_stream.render.text.bidi import embedding_levels, visual_order
 from airflow_nextpdf_stream.render.text.faces import EM, Glyph
-from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, TextRun, line_of
+from airflow_nextpdf_stream.render.text.styles import Line, Style, TextContext, TextRun, closing_space, line_of
 from airflow_nextpdf_stream.render.text.words import (
     LONGEST_CACHED,
     ShapedWith,
@@ -46,8 +46,10 @@ _Levels = list[tuple[int, int]]
 
 _Span = tuple[ShapedWith, list[Glyph], int]
 """Glyphs from left to right that look alike, and their width."""
-_Arranged = tuple[list[list[_Span]], bool]
-"""The spans of each line, and whether the paragraph runs from right to left. It is the same in every document."""
+_Row = tuple[list[_Span], bool]
+"""The spans of a line, and whether it was broken at a space."""
+_Arranged = tuple[list[_Row], bool]
+"""The lines, and whether the paragraph runs from right to left. It is the same in every document."""
 
 
 def set_text(text: str, width: int, style: Style, context: TextContext) -> tuple[list[Line], bool]:
@@ -90,7 +92,7 @@ def _arranged_runs(
     return _rows(words_of(text, stretches), levels, width), bool(base)
 
 
-def _rows(words: Iterator[Word], levels: _Levels, width: int) -> list[list[_Span]]:
+def _rows(words: Iterator[Word], levels: _Levels, width: int) -> list[_Row]:
     rows = []
     for row in _broken(list(words), width * EM):
         parts = row if row and row[-1].glyphs[-1:] not in _BLANK else _trimmed(row)
@@ -106,19 +108,23 @@ def _rows(words: Iterator[Word], levels: _Levels, width: int) -> list[list[_Span
                 glyphs += part.glyphs[::-1] if is_turned else part.glyphs
                 taken += part.width
             spans.append((shaped_with, glyphs, taken))
-        rows.append(spans)
+        rows.append((spans, sum(map(_WIDTH, parts)) < sum(map(_WIDTH, row))))
     return rows
 
 
-def _lines(rows: list[list[_Span]], width: int, style: Style, context: TextContext) -> list[Line]:
+def _lines(rows: list[_Row], width: int, style: Style, context: TextContext) -> list[Line]:
     lines, show = [], context.subsets.show
-    for spans in rows:
-        justified_to = width if style.align == "justify" and spans is not rows[-1] else 0
+    for spans, is_at_a_space in rows:
+        goes_on = spans is not rows[-1][0]
+        justified_to = width if style.align == "justify" and goes_on else 0
         parts = [
             (show(face, it.style.size, glyphs), own, justified_to and glyphs.count(" "), it.style, it.link)
             for (face, it), glyphs, own in spans
         ]
-        lines.append(line_of(parts, style.colour, justified_to))
+        taken, shown, stretches = line_of(parts, style.colour, justified_to)
+        if goes_on and is_at_a_space and context.is_tagged:
+            shown += closing_space(style, context)
+        lines.append((taken, shown, stretches))
     return lines
 
 

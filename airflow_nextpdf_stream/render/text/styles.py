@@ -46,6 +46,13 @@ class TextContext:
     language: str
     subsets: Subsets
     right_to_left: bool
+    is_tagged: bool = False
+    """A screen reader joins the lines of a tagged text, so a space must then stand between words on two lines."""
+
+
+def closing_space(style: Style, context: TextContext) -> bytes:
+    """Return the operators of the space with which a line of a tagged text ends. It adds nothing to its width."""
+    return context.subsets.show(style.typeface.faces[0], style.size, [" "])
 
 
 def word_spacing(spare: int, spaces: int, operators: bytes) -> bytes:

@@ -1,12 +1,16 @@
+import re
 import shutil
 import subprocess
+import unicodedata
 from io import BytesIO
 
 import pytest
 from pypdf import PdfReader
 
+from airflow_nextpdf_stream import RenderManifest, RenderRequest, RenderSettings
 from airflow_nextpdf_stream.core.errors import RenderError
 from airflow_nextpdf_stream.core.manifest import Attachment
+from airflow_nextpdf_stream.render.renderer import Renderer
 from tests.benchmarks.workloads import TEMPLATES
 from tests.support.documents import LOGO, SAMPLES, e_invoice
 from tests.support.machine import need_program
@@ -98,6 +102,46 @@ def test_the_tags_read_as_the_document_does(folder):
         "Scan",
     ]
     assert sorted(order, key=read.index) == order
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        '{text: "{{ words }}"}',
+        '{text: "{{ words }}", align: justify}',
+        '{text: "{{ words }}", align: end, underline: true}',
+        '{text: "{{ words }}", hyphenate: true}',
+        '{text: [{text: "{{ words }}", bold: true}]}',
+        '{table: {columns: [{}], rows: [{for: n in range(2), cells: ["{{ words }}"]}]}}',
+    ],
+)
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Hafenstraße 14\n20457 Hamburg",
+        "Hafenstraße 14\n\nвул. Зелена 195\n78106 Львів",
+        "one two three four five six seven",
+        "one two three four five six seven " * 9,
+        "один два три чотири шість сім",
+        "one two three नमस्ते four five six seven",
+        "Incomprehensibilities notwithstanding",
+    ],
+)
+def test_words_on_two_lines_are_read_as_two_and_a_broken_word_as_one(tmp_path, block, words):
+    write(tmp_path, {"t.yaml": f"{{title: a, body: [{{box: [{block}], width: 30mm}}]}}"})
+    pdf = render(tmp_path, "t", data={"words": words}, standards="ua-1")
+    texts = "".join(re.findall(r'"(.*)"', structure(pdf, tmp_path))).replace("-", "").replace("\xad", "")
+    assert " ".join(words.split()) in " ".join(unicodedata.normalize("NFKC", texts).split())
+
+
+def test_a_tagged_text_changes_no_later_one_that_is_plain(tmp_path):
+    write(tmp_path, {"t.md": "---\ntitle: a\n---\n" + "Some **bold** words. " * 40 + "\n\nOne\\\ntwo"})
+    jobs = [RenderManifest(output="a", template="t", standards=each) for each in (["ua-1"], [], ["ua-1"])]
+    renderer = Renderer(RenderSettings(templates=tmp_path))
+    tagged, plain, again = (renderer.render(RenderRequest(0, job)) for job in jobs)
+    assert (plain, again) == (Renderer(RenderSettings(templates=tmp_path)).render(RenderRequest(0, jobs[1])), tagged)
+    texts = "".join(re.findall(r'"(.*)"', structure(tagged, tmp_path)))
+    assert (texts.count("Some bold words. "), "One two" in texts) == (39, True)
 
 
 @pytest.mark.parametrize(
