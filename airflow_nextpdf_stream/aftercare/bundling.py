@@ -79,6 +79,8 @@ def bundle_documents(
     state.check_names([*request.where, *request.sort])
     if unreached:
         state.consumer(unreached, create=False)
+    place = Place(shelves, request.uri)
+    place.check_index_is_free(place.look())
     if consumer is None:
         return _bundle(state, shelves, request, None)
     clock = clock or SystemClock()

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import IO
@@ -14,6 +14,7 @@ import msgspec
 from airflow_nextpdf_stream.aftercare.bundles.building import INDEX_HEADER
 from airflow_nextpdf_stream.aftercare.bundles.marks import Mark, read_mark
 from airflow_nextpdf_stream.aftercare.bundles.request import BundleError
+from airflow_nextpdf_stream.core.errors import SettingsError
 from airflow_nextpdf_stream.core.targets import OutputObjectKey
 from airflow_nextpdf_stream.objects.port import StoredObject
 from airflow_nextpdf_stream.objects.shelves import BucketShelf, Shelves
@@ -33,7 +34,7 @@ class Found(msgspec.Struct):
     others: dict[str, Mark | None] = {}
     """These files only have a name that a bundle of this name could need."""
     sibling: dict[str, Mark] = {}
-    """These are the ZIP beside a print file, or the reverse. Both kinds have the same index."""
+    """These are the ZIP beside a print file, or the reverse. Both kinds have the same name for their index."""
     has_index: bool = False
 
     def of(self, bundle_id: str) -> list[str]:
@@ -66,15 +67,29 @@ class Place:
                     (found.own if suffix == self._suffix else found.sibling)[name] = mark
                 else:
                     found.others[name] = mark
-                    unmarked |= {name} if start.startswith(_UNMARKED_START) and suffix == self._suffix else set()
+                    unmarked |= {name} if start.startswith(_UNMARKED_START) else set()
         if unmarked and found.has_index:
-            for name in unmarked & _files_listed(files[self.index]):
-                found.own[name] = _UNMARKED
+            for name in unmarked & {row[0].removeprefix("'") for row in _rows(files[self.index]) if row[2]}:
+                (found.own if name.endswith(self._suffix) else found.sibling)[name] = _UNMARKED
                 del found.others[name]
+        packed = f"{self._stem}.zip"  # The ZIPs of earlier releases have no mark either, and their index has no pages.
+        is_beside = packed in found.others and self._suffix.lower() == ".pdf"
+        if is_beside and found.has_index and any(not row[2] for row in _rows(files[self.index])):
+            found.sibling[packed] = _UNMARKED
         return found
+
+    def check_index_is_free(self, found: Found) -> None:
+        """A bundle of the other kind would stay, and lose its index. ``check_free`` sees to those of consumers."""
+        for name, mark in found.sibling.items():
+            if not mark.has_consumer:
+                raise SettingsError(
+                    f"{self._folder}/{name} is another bundle, and {self._name} would replace its index, {self.index}; "
+                    f"give this bundle another name, such as {self._stem}-copy{self._suffix}, or move that one away"
+                )
 
     def check_free(self, found: Found, names: Collection[str], *, has_consumer: bool) -> None:
         """A consumer's file may be the only print of its documents, so nothing replaces it."""
+        self.check_index_is_free(found)
         in_the_way = {name: mark for name, mark in found.others.items() if name in names or name == self.index}
         for name, mark in (found.own | found.sibling | in_the_way).items():
             if mark and mark.has_consumer:
@@ -126,8 +141,8 @@ def _open_object(shelf: BucketShelf, stored: StoredObject) -> IO[bytes]:
     return io.BufferedReader(ObjectFile(shelf, stored), 2**18)
 
 
-def _files_listed(index: _Opener) -> set[str]:
+def _rows(index: _Opener) -> Iterator[list[str]]:
     with index() as lines:
         # A line's first cells are enough, and its metadata may be longer than the csv module allows.
         rows = (next(csv.reader([line[:2048].decode(errors="replace").rstrip()]), []) for line in lines)
-        return {row[0].removeprefix("'") for row in rows if len(row) > 2 and row[2]}
+        yield from (row for row in rows if len(row) > 2)

@@ -57,8 +57,8 @@ def test_a_mistyped_name_is_an_error(shop, how):
 def test_a_bundle_removes_its_own_stale_files_and_no_others(shop):
     shop.run([letter(text, kind="post") for text in "wxyz"])
     shop.bundle("a-007.pdf")
-    shop.bundle("a.zip")
     shop.bundle(max_pages=1)
+    zipfile.ZipFile(shop.folder / "a.zip", "w").close()
     shutil.copy(shop.folder / "a-001.pdf", shop.folder / "a-008.pdf")
     (shop.folder / "a-009.pdf").write_bytes(page_of("mine"))
     (shop.folder / "a.index.csv").unlink()
@@ -68,6 +68,41 @@ def test_a_bundle_removes_its_own_stale_files_and_no_others(shop):
     assert shop.texts("a-002.pdf") == ["y", "z"]
     shop.bundle(where={"kind": "mail"})
     assert (shop.names(), shop.index()) == (others, [])
+
+
+@pytest.mark.parametrize("consumer", [None, "print"])
+@pytest.mark.parametrize(
+    ("first", "how", "second"), [("a.pdf", {}, "a.zip"), ("a.pdf", {"max_pages": 1}, "a.zip"), ("a.zip", {}, "a.pdf")]
+)
+def test_a_bundle_does_not_take_the_index_of_the_other_kind(shop, first, how, second, consumer):
+    shop.run([letter("x"), letter("y")])
+    made = shop.bundle(first, **how)
+    before = shop.names(), shop.index(), shop.state.consumers()
+    with pytest.raises(SettingsError, match=r"would replace its index, a\.index\.csv"):
+        shop.bundle(second, consumer=consumer)
+    assert (shop.names(), shop.index(), shop.state.consumers()) == before
+    for uri in made.files[:-1]:
+        (shop.folder / os.path.basename(uri)).unlink()
+    assert shop.bundle(second, consumer=consumer).documents == 2
+
+
+def test_a_zip_does_not_take_the_index_of_an_unmarked_print_file(shop):
+    shop.run([letter("x")])
+    shop.bundle()
+    with (shop.folder / "a.pdf").open("wb") as file:
+        (merger := Merger(file)).add(pages_of(page_of("old"), "a.pdf"), even=False)
+        merger.finish()
+    with pytest.raises(SettingsError, match="would replace its index"):
+        shop.bundle("a.zip")
+
+
+def test_a_print_file_does_not_take_the_index_of_an_unmarked_zip(shop):
+    shop.run([letter("x")])
+    shop.bundle("a.zip")
+    with zipfile.ZipFile(shop.folder / "a.zip", "w") as packed:
+        packed.writestr("x.pdf", page_of("x"))
+    with pytest.raises(SettingsError, match="would replace its index"):
+        shop.bundle()
 
 
 def test_the_unmarked_file_of_an_earlier_release_is_removed_if_its_index_lists_it(shop):

@@ -114,3 +114,11 @@ def test_a_run_is_not_bundled_until_all_shards_have_read_the_same_source(project
     run(0, shutil.copy(project.folder / "jobs.jsonl", project.folder / "elsewhere.jsonl"))
     project.call("bundle", "--run-id", "nightly", "--to", "a.zip")
     assert zipfile.ZipFile(project.folder / "a.zip").namelist() == ["a.pdf", "c.pdf"]
+
+
+def test_a_zip_that_would_take_a_print_files_index_is_wrong_usage(invoices):
+    invoices.run()
+    invoices.call("bundle", "--run-id", "nightly", "--to", "print/a.pdf")
+    before = invoices.files("print")
+    assert "a.index.csv" in invoices.call("bundle", "--run-id", "nightly", "--to", "print/a.zip", status=2).stderr
+    assert invoices.files("print") == before
