@@ -63,38 +63,48 @@ def _read(value: Any) -> date | datetime:
             clock = _TIME.search(text)
         with suppress(ValueError):
             day = _typed(text[: clock.start()] if clock else text, value)
-            return datetime.combine(day, _time_of_day(clock)) if clock else day
+            return datetime.combine(day, _time_of_day(clock, value)) if clock else day
         if _SERIAL(text):  # Workbooks count from 1900 or from 1904, and the number does not say which.
             advice = "format the column as dates and save it again, or write it like 2026-07-03"
             raise BadValueError("$value is not a date but may be a spreadsheet's day number", value, advice)
     problem = Wording("$value is not a date", value=shown(value or ""))
-    raise BadValueError(problem, value, "write it like 2026-07-03, or set `locale`")
+    raise BadValueError(problem, value, "write it like 2026-07-03" + ", or set `locale`" * (not conventions().locale))
 
 
-def _time_of_day(clock: re.Match[str]) -> time:
+def _day(year: int, month: int, day: int, value: object) -> date:
+    try:
+        return date(year, month, day)
+    except ValueError:
+        raise BadValueError("$value is not a date", value, "the calendar has no such day, so correct it") from None
+
+
+def _time_of_day(clock: re.Match[str], value: object) -> time:
     hour = int(clock["hour"])
     if clock["half"] and hour <= 12:
         hour = hour % 12 + 12 * (clock["half"].upper() == "PM")
     offset = clock["offset"] or ("Z" if clock["utc"] else "")
-    return time.fromisoformat(f"{hour:02}:{clock['rest']}{offset}")
+    try:
+        return time.fromisoformat(f"{hour:02}:{clock['rest']}{offset}")
+    except ValueError:
+        raise BadValueError("$value is not a date", value, "there is no such time of day, so correct it") from None
 
 
 def _typed(text: str, value: object) -> date:
     if match := _NUMERIC(text):
         first, separator, second, last = match.groups()
         if len(first) == 4:
-            return date(int(first), int(second), int(last))
+            return _day(int(first), int(second), int(last), value)
         if len(last) != 4:
             raise BadValueError("the year of $value is ambiguous", value, "write it with four digits")
         day, month = int(first), int(second)
         if month > 12 or (day <= 12 and day != month and not _day_comes_first(value, separator)):
             day, month = month, day
-        return date(int(last), month, day)
+        return _day(int(last), month, day, value)
     if named := _by_month_name(text):
         month, day_digits, year = named
         if len(year) != 4:
             raise BadValueError("the year of $value is ambiguous", value, "write it with four digits")
-        return date(int(year), month, int(day_digits))
+        return _day(int(year), month, int(day_digits), value)
     raise ValueError(text)
 
 

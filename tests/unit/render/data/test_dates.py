@@ -87,3 +87,20 @@ def test_each_day_is_written_as_babel_writes_it_whatever_days_came_before(patter
     data = {"days": list(map(str, days)), "pattern": pattern}
     shown = printed("{% for day in days %}{{ day | date(pattern) }}|{% endfor %}", data, locale=locale)
     assert shown.split("|")[:-1] == [format_date(day, pattern, cldr(locale)) for day in days]
+
+
+@pytest.mark.parametrize(
+    ("value", "locale", "advice"),
+    [
+        ("32.12.2026", "de-DE", "the calendar has no such day, so correct it"),
+        ("30. Februar 2026", "de-DE", "the calendar has no such day, so correct it"),
+        ("2026-02-30", None, "the calendar has no such day, so correct it"),
+        ("31.12.2026 25:00", "de-DE", "there is no such time of day, so correct it"),
+        ("morgen", "de-DE", "write it like 2026-07-03"),
+        ("3. Juli 2026", None, "write it like 2026-07-03, or set `locale`"),
+    ],
+)
+def test_the_advice_for_a_wrong_date_fits_its_fault(value, locale, advice):
+    with pytest.raises(RenderError, match=f"is not a date in v; {advice}") as caught:
+        written(value, "short", locale=locale)
+    assert ("`locale`" in str(caught.value)) == ("`locale`" in advice)
