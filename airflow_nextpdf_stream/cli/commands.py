@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from airflow_nextpdf_stream import __version__
 from airflow_nextpdf_stream.cli import (
     bounces,
     bundling,
@@ -70,12 +71,18 @@ app = _App(
     help="Turn a stream of jobs into PDFs, and publish each exactly once. To begin, give your export to 'init'.",
     epilog=(
         "Exit status: 0 means that all was done. 1 means that it stopped, and is safe to run again. 2 means wrong usage"
-        " or settings. 3 means that it finished, but found faults, has open dead letters or has parked events.\n\n"
+        " or settings. 3 means that it finished, but something needs your care: 'run' has open dead letters, 'relay'"
+        " has parked events or documents that it cannot mail, or 'check', 'preview', 'totals', 'verify', 'bundle',"
+        " 'requeue', 'bounces' or 'erase' has found faults or left something out. The commands that only list, such as"
+        " 'status' and 'dead-letters', exit with 0 whatever they show.\n\n"
+        "An option that takes one value may not be given two different ones. To give a value that looks like an"
+        " option, join it to its own option with '='.\n\n"
         "Ctrl-C and SIGTERM save what is finished, and exit with 1. If the command is waiting for a pipe that sends"
         " nothing, press Ctrl-C a second time, which is safe too."
     ),
-    context_settings={"show_default": True},
+    context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
 )
+click.version_option(__version__, message="%(prog)s %(version)s", help="Show the version and exit.")(app)
 
 
 def run_command() -> None:
@@ -85,5 +92,5 @@ def run_command() -> None:
     try:
         app(prog_name="nextpdf-stream")
     except (NextPdfStreamError, OSError) as error:
-        complain(f"error: {error}")
+        complain(f"Error: {error}")
         sys.exit(Exit.USAGE if isinstance(error, SettingsError) else Exit.STOPPED)

@@ -1,4 +1,4 @@
-"""What the commands add to Click: headings and arguments in ``--help``, and a hint for a mistyped command."""
+"""What the commands add to Click: headings and arguments in ``--help``, and answers to slips in typing."""
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from airflow_nextpdf_stream.cli.slips import checked
 from airflow_nextpdf_stream.core.config import StreamProcessorConfig
 from airflow_nextpdf_stream.render.settings import RenderSettings, WorkerLimits
 from airflow_nextpdf_stream.sources import RowMapping, SourceOptions
@@ -48,6 +49,9 @@ class Argument(click.Argument):
 
 class Command(click.Command):
     heading_of: Mapping[str, str] = {}
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if ctx.resilient_parsing else checked(ctx, args))
 
     def format_arguments(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """``format_options`` lists them, since Click calls this only from 8.5."""

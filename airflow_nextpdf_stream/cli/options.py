@@ -107,6 +107,8 @@ def with_stream_file(*, needs_run: bool = False) -> Decorator:
 
 def stream_values(config: str | None, typed: dict[str, Any], *used: str) -> dict[str, Any]:
     """Return the settings that were typed, and under them those of the stream file."""
+    if (source := typed.get("source") or "").lower().endswith((".yaml", ".yml")) and not typed.get("format"):
+        raise SettingsError(f"{source} looks like a stream file, not a source; give it as --config {source}")
     parsers = {name: declared.setting.parse for name, declared in SETTINGS.items()}
     given = {
         name: parse(value) if value is not None and (parse := parsers.get(name)) else value

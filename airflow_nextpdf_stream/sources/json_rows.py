@@ -40,10 +40,13 @@ def parse_row(text: str | bytes) -> dict[str, Any]:
 
 def json_object(text: str, name: str) -> dict[str, Any]:
     """A setting that is given as JSON."""
+    problem = f"{name} must be one JSON object"
     try:
-        return parse_row(text)
-    except RenderManifestError as error:
-        raise SettingsError(f"{name} must be one JSON object: {error}") from None
+        return _decode_row(text)
+    except RecursionError:
+        raise SettingsError(f"{problem}: it is nested too deeply") from None
+    except (ValueError, ArithmeticError) as error:
+        raise SettingsError(f"{problem}: {error}") from None
 
 
 def _has_infinity(value: object) -> bool:
