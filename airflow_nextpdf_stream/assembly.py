@@ -30,6 +30,7 @@ from airflow_nextpdf_stream.run_settings import RunSettings
 from airflow_nextpdf_stream.sources import read_share, read_source
 from airflow_nextpdf_stream.sources.buckets import source_bucket
 from airflow_nextpdf_stream.sources.estimate import expected_records, sample_job
+from airflow_nextpdf_stream.sources.reader import find_source
 from airflow_nextpdf_stream.sources.rows import RowMapper
 from airflow_nextpdf_stream.sources.stamps import source_stamp
 from airflow_nextpdf_stream.storage.committer import ObjectStorageCommitter
@@ -86,12 +87,17 @@ def open_stream(
     buckets = partial(source_bucket, source_clients or clients, settings.source_args, lambda: is_stopping)
     if config.shard.total > 1:
         config = replace(config, source_stamp=source_stamp(source, settings.reading, buckets))
-    with (
-        committer_for(scheme, clients, settings.upload_args, lambda: is_stopping) as committer,
-        closing(read_share(source, config, settings.reading, buckets)) as records,
-    ):
+
+    def run() -> ProcessingSummary:
+        # This comes first, or a mistyped source would leave a run in the state that is never finished.
+        found = find_source(source, settings.reading, buckets)
+        records = stack.enter_context(closing(read_share(found, config, settings.reading, buckets)))
+        return processor.process(records, config)
+
+    with ExitStack() as stack:
+        committer = stack.enter_context(committer_for(scheme, clients, settings.upload_args, lambda: is_stopping))
         processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
-        yield ReadyRun(partial(processor.process, records, config), stop)
+        yield ReadyRun(run, stop)
 
 
 def check_source(

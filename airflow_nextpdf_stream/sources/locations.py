@@ -28,9 +28,21 @@ class SourceFile(NamedTuple):
     """An object in a bucket has its ETag or its generation here."""
 
 
-def locate(source: str, buckets: Buckets | None) -> list[SourceFile]:
+class FoundFiles(os.PathLike[str]):
+    """A source whose files are known to be there. Reading it does not look for them again."""
+
+    def __init__(self, source: str | os.PathLike[str], buckets: Buckets | None) -> None:
+        self._source, self.files = os.fspath(source), locate(source, buckets)
+
+    def __fspath__(self) -> str:
+        return self._source
+
+
+def locate(source: str | os.PathLike[str], buckets: Buckets | None) -> list[SourceFile]:
     """Returns at least one file, in name order. A name that exists is taken as it is, even if it looks like a glob."""
-    match = URI.fullmatch(source)
+    if isinstance(source, FoundFiles):
+        return source.files
+    match = URI.fullmatch(source := os.fspath(source))
     scheme, rest = (match[1].lower(), match[2]) if match else ("file", source)
     if scheme == "file":
         files = _local(os.path.expanduser(rest))

@@ -23,7 +23,7 @@ from airflow_nextpdf_stream.sources.delimited import read_csv
 from airflow_nextpdf_stream.sources.grouping import grouped
 from airflow_nextpdf_stream.sources.jsonl import read_json
 from airflow_nextpdf_stream.sources.local_file import LocalFile
-from airflow_nextpdf_stream.sources.locations import SourceFile, locate
+from airflow_nextpdf_stream.sources.locations import FoundFiles, SourceFile, locate
 from airflow_nextpdf_stream.sources.options import SourceOptions
 from airflow_nextpdf_stream.sources.parquet import parquet_rows
 from airflow_nextpdf_stream.sources.records import Read, RecordParser
@@ -82,6 +82,18 @@ def read_share(
             yield read if isinstance(read, PassedOver) else parser.record(read)
 
 
+def find_source(
+    source: str | os.PathLike[str] | Iterable[object], options: SourceOptions, buckets: Buckets | None
+) -> str | os.PathLike[str] | Iterable[object]:
+    """Raises now if the source's files are missing, and returns the source to read. No record is read yet."""
+    if options.query:
+        from airflow_nextpdf_stream.sources.sql import rows_at
+
+        rows_at(str(source), options.query)  # It checks its files at once, and connects only for the first row.
+        return source
+    return FoundFiles(source, buckets) if isinstance(source, str | os.PathLike) else source
+
+
 def read_rows(source: str, options: SourceOptions, buckets: Buckets | None) -> Generator[Read, None, None]:
     """Yields a source's rows under its own column names, before any becomes a job. ``options`` must have ``rows``."""
     yield from cast(Iterator[Read], _reads(source, RecordParser(options), options, buckets))
@@ -112,7 +124,7 @@ def _reads(
 
         yield from _read_items(rows_at(str(source), options.query), f"{os.path.basename(options.query)} row", parser)
     elif isinstance(source, str | os.PathLike):
-        for file in locate(os.fspath(source), buckets):
+        for file in locate(source, buckets):
             yield from _read_file(file, parser, options)
     elif isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
         raise SettingsError(f"the source is a {type(source).__name__}; give a path, a URI or an iterable of records")

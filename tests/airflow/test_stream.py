@@ -159,9 +159,11 @@ def test_a_wrong_setting_fails_without_retries(operator, arguments, message, out
     assert not out.exists()
 
 
-def test_a_missing_source_is_retried(operator):
+def test_a_missing_source_is_retried_and_leaves_no_run(operator):
     with pytest.raises(SourceError, match=r"late\.jsonl does not exist"):
-        run_task(operator("late.jsonl"))
+        run_task(task := operator("late.jsonl"))
+    with task.ledger() as ledger:
+        assert not ledger.run_ids()
 
 
 def test_airflow_leaves_records_patterns_and_constants_alone(operator, tmp_path, out):

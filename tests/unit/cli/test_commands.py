@@ -98,6 +98,13 @@ def test_a_mistake_has_its_exit_status_and_names_its_cause(project, arguments, s
     assert project.files() == {}
 
 
+@pytest.mark.parametrize("source", ["absent.jsonl", "absent-*.csv", "templates", "sqlite:///absent.db --query q.sql"])
+def test_a_missing_source_leaves_no_run(project, source):
+    (project.folder / "q.sql").write_text("select 1")
+    assert project.call("run", *source.split(), "--to", "out", status=1).stderr.startswith("Error: ")
+    assert project.lines("status") == []
+
+
 def test_verify_finds_a_deleted_document_and_repair_lets_the_run_publish_it_again(project):
     project.write_jobs(A, B)
     project.run()

@@ -16,6 +16,7 @@ from airflow_nextpdf_stream.core.errors import SettingsError, SourceError
 from airflow_nextpdf_stream.core.manifest import InvalidRecord, RenderManifest
 from airflow_nextpdf_stream.sources import SourceOptions, read_source
 from airflow_nextpdf_stream.sources.jsonl import read_json
+from airflow_nextpdf_stream.sources.reader import find_source
 from airflow_nextpdf_stream.sources.records import RecordParser
 
 JOBS = [
@@ -199,3 +200,10 @@ def test_importing_loads_nothing_heavy():
     code = "import sys, airflow_nextpdf_stream.sources; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert {"airflow", "botocore", "google.cloud.storage", "pyarrow", "sqlalchemy"} & set(loaded) == set()
+
+
+def test_a_source_that_was_found_is_not_looked_for_again(tmp_path):
+    (tmp_path / "a.jsonl").write_text("{}\n")
+    found = find_source(tmp_path / "*.jsonl", SourceOptions(), None)
+    (tmp_path / "b.jsonl").write_text("{}\n")
+    assert len(list(read_source(found))) == 1
