@@ -75,8 +75,8 @@ app = _App(
         " has parked events or documents that it cannot mail, or 'check', 'preview', 'totals', 'verify', 'bundle',"
         " 'requeue', 'bounces' or 'erase' has found faults or left something out. The commands that only list, such as"
         " 'status' and 'dead-letters', exit with 0 whatever they show.\n\n"
-        "An option that takes one value may not be given two different ones. To give a value that looks like an"
-        " option, join it to its own option with '='.\n\n"
+        "To give a value that looks like an option, join it to its own option with '='. If an option that takes one"
+        " value is given twice, the later one counts.\n\n"
         "Ctrl-C and SIGTERM save what is finished, and exit with 1. If the command is waiting for a pipe that sends"
         " nothing, press Ctrl-C a second time, which is safe too."
     ),
@@ -92,5 +92,5 @@ def run_command() -> None:
     try:
         app(prog_name="nextpdf-stream")
     except (NextPdfStreamError, OSError) as error:
-        complain(f"Error: {error}")
+        complain(f"error: {error}")
         sys.exit(Exit.USAGE if isinstance(error, SettingsError) else Exit.STOPPED)

@@ -65,7 +65,7 @@ def preview(config: str | None, file: Path, row: int, page: int, watch: bool, **
                         values = stream_values(config, typed, *USED_TO_RENDER)
                         _draw(values, file, row, page)
                 except NextPdfStreamError as error:
-                    complain(f"Error: {error}")
+                    complain(f"error: {error}")
                 sys.stdout.flush()
             time.sleep(_POLL_SECONDS)
 

@@ -13,25 +13,17 @@ def checked(ctx: click.Context, arguments: Sequence[str]) -> list[str]:
     """Returns the arguments as Click is to read them. No message quotes a value, since it may be a password."""
     known = (it for it in ctx.command.get_params(ctx) if isinstance(it, click.Option))
     options = {flag: option for option in known for flag in (*option.opts, *option.secondary_opts)}
-    typed: dict[click.Option, str | bool] = {}
     result: list[str] = []
     words = iter(arguments)
     for word in words:
         flag, value = _split(word)
         if word == "--":
             result += [word, *words]
-        elif (option := options.get(flag)) is None:
+        elif (option := options.get(flag)) is None or option.is_flag:
             result.append(word)
-        elif option.is_flag:
-            result.append(word)
-            if typed.setdefault(option, is_on := flag in option.opts) != is_on:
-                ctx.fail(f"Give either {option.opts[0]} or {option.secondary_opts[0]}, not both.")
         else:
-            value = _next_value(ctx, flag, words, options) if value is None else value
-            result += [flag, value]
-            if not option.multiple and typed.setdefault(option, value) != value:
-                ctx.fail(f"{flag} is given twice with different values, and it takes only one.")
-    if all(options.get(flag) in typed for flag in _NOT_TOGETHER):
+            result += [flag, _next_value(ctx, flag, words, options) if value is None else value]
+    if all(flag in options and flag in arguments for flag in _NOT_TOGETHER):
         ctx.fail(f"Give either {' or '.join(_NOT_TOGETHER)}, not both.")
     return result
 

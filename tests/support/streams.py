@@ -188,13 +188,7 @@ class Project:
         return done
 
     def run_arguments(self, *more, source="jobs.jsonl", to="out"):
-        usual = {"--to": to, "--templates": "templates", "--run-id": "nightly"}
-        return [
-            "run",
-            source,
-            *(word for pair in usual.items() if pair[0] not in more for word in pair),
-            *map(str, more),
-        ]
+        return ["run", source, "--to", to, "--templates", "templates", "--run-id", "nightly", *map(str, more)]
 
     def run(self, *more, source="jobs.jsonl", to="out", **expected):
         return json.loads(self.call(*self.run_arguments("--json", *more, source=source, to=to), **expected).stdout)

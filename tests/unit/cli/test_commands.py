@@ -101,7 +101,7 @@ def test_a_mistake_has_its_exit_status_and_names_its_cause(project, arguments, s
 @pytest.mark.parametrize("source", ["absent.jsonl", "absent-*.csv", "templates", "sqlite:///absent.db --query q.sql"])
 def test_a_missing_source_leaves_no_run(project, source):
     (project.folder / "q.sql").write_text("select 1")
-    assert project.call("run", *source.split(), "--to", "out", status=1).stderr.startswith("Error: ")
+    assert project.call("run", *source.split(), "--to", "out", status=1).stderr.startswith("error: ")
     assert project.lines("status") == []
 
 

@@ -87,7 +87,7 @@ def test_no_option_takes_the_next_option_as_its_value(name):
         ("run --watermark -", "watermark", "-"),
         ("run --watermark ---COPY---", "watermark", "---COPY---"),
         ("run --timeout -1.5", "timeout", -1.5),
-        ("run --to a --to=a", "destination", "a"),
+        ("run --to a --to=b", "destination", "b"),
         ("run --font a --font b", "fonts", ("a", "b")),
         ("run -c=stream.yaml", "config", "stream.yaml"),
         ("run -cstream.yaml", "config", "stream.yaml"),
@@ -104,9 +104,6 @@ def test_a_value_arrives_as_it_was_meant(line, name, value):
     ("line", "message"),
     [
         ("run --watermark -c=stream.yaml", "The value of --watermark is missing"),
-        ("run --to one --to two", "--to is given twice"),
-        ("run -c one --config=two", "--config is given twice"),
-        ("run --overwrite --no-overwrite", "either --overwrite or --no-overwrite"),
         ("documents --json --csv", "either --json or --csv"),
         ("deliveries --csv --json", "either --json or --csv"),
         ("search a --json --csv", "either --json or --csv"),
