@@ -11,6 +11,7 @@ import re
 import resource
 import select
 import shutil
+import signal
 import struct
 import sys
 import threading
@@ -22,6 +23,7 @@ from typing import Any
 _GET_ERROR, _LOAD_WITH_OPTIONS = 3, 4
 _DESTROY, _SAVE_AS = 1, 2
 _SPARE_BYTES = 8 * 2**20
+_CRASHES = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP)
 
 # From linux/landlock.h and linux/prctl.h. The system calls have these numbers on every common processor.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -52,6 +54,9 @@ def serve(library: Path, folder: Path, memory_bytes: int, readable: list[str]) -
     office = kit.libreofficekit_hook_2(os.fsencode(library.parent), profile)
     if not office:
         os._exit(1)
+    # LibreOffice's own answer to a crash saves its settings, and can wait for ever on a lock that the crash left held.
+    for crash in _CRASHES:
+        signal.signal(crash, signal.SIG_DFL)
     while options := sys.stdin.buffer.readline().strip():
         # Macros are off unless an option turns them on. "Batch" cancels any dialogue that would wait for an answer.
         document = _call(office, _LOAD_WITH_OPTIONS, ctypes.c_void_p, source, b"Batch=true")

@@ -5,6 +5,7 @@ import ctypes
 import io
 import itertools
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -341,6 +342,8 @@ def test_the_timeout_and_the_memory_limit_hold_and_libreoffice_ends_with_its_wor
     with ProcessPoolRenderEngine(RenderSettings(templates=str(tmp_path)), 1, timeout=600, memory_mib=1000) as engine:
         assert engine.render_batch([job("t", data={"rows": 1})])[0].pdf
         [first] = offices()
+        caught = int(Path(f"/proc/{first.pid}/status").read_text().partition("SigCgt:")[2].split()[0], 16)
+        assert [crash for crash in (signal.SIGSEGV, signal.SIGABRT) if caught >> (crash - 1) & 1] == []
         limit = first.rlimit(psutil.RLIMIT_DATA)[0]
         assert limit < (1000 - 20) * 2**20
         first.rlimit(psutil.RLIMIT_DATA, (first.memory_info().data + 2**20, limit))
