@@ -70,6 +70,7 @@ class RecordFolder:
         path = self._path(number)
         folder = os.path.dirname(path)
         if number > 1 and not os.path.exists(self._path(number - 1)) and self.latest_snapshot() < number - 1:
+            self.check()  # The whole folder may have gone in this very moment.
             raise StateError(f"record {number - 1} of {self._root} is gone; restore the folder from a backup")
         if number % _PER_FOLDER == 0 or not os.path.isdir(folder):
             files.make_folders(folder, files.OWN_FOLDER)
