@@ -9,6 +9,7 @@ import msgspec
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from jwt.algorithms import OKPAlgorithm
 
 from airflow_nextpdf_stream.core.errors import LicenseError
 
@@ -36,7 +37,7 @@ class EntitlementEvaluator:
                 key = serialization.load_pem_public_key(_as_bytes(public_key))
         if not isinstance(key, Ed25519PublicKey):
             raise LicenseError(_wrong_key("public"))
-        self._key = key
+        self._key = _as_jwk(key)
 
     def watermark_for(self, license: str | None, now: datetime) -> str | None:  # noqa: A002
         """The text that every page must carry, None for a paid licence, or ``LicenseError``."""
@@ -69,7 +70,7 @@ def issue_license(
         raise LicenseError(_wrong_key("private"))
     expiry = int(expires.replace(tzinfo=expires.tzinfo or UTC).timestamp())
     claims = _Claims(licensee, expiry, "evaluation" if evaluation else "paid")
-    return jwt.encode(msgspec.structs.asdict(claims), key, _ALGORITHM)
+    return jwt.encode(msgspec.structs.asdict(claims), _as_jwk(key), _ALGORITHM)
 
 
 def generate_keys() -> tuple[str, str]:
@@ -78,6 +79,11 @@ def generate_keys() -> tuple[str, str]:
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
     return private.decode(), public.decode()
+
+
+def _as_jwk(key: Ed25519PublicKey | Ed25519PrivateKey) -> jwt.PyJWK:
+    """PyJWT 3 will take only a key that is bound to its algorithm, and earlier releases warn of that."""
+    return jwt.PyJWK(OKPAlgorithm.to_jwk(key, as_dict=True), _ALGORITHM)
 
 
 def _as_bytes(pem: str | bytes) -> bytes:
