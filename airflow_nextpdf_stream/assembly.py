@@ -91,11 +91,10 @@ def open_stream(
     def run() -> ProcessingSummary:
         # This comes first, or a mistyped source would leave a run in the state that is never finished.
         found = find_source(source, settings.reading, buckets)
-        records = stack.enter_context(closing(read_share(found, config, settings.reading, buckets)))
-        return processor.process(records, config)
+        with closing(read_share(found, config, settings.reading, buckets)) as records:
+            return processor.process(records, config)
 
-    with ExitStack() as stack:
-        committer = stack.enter_context(committer_for(scheme, clients, settings.upload_args, lambda: is_stopping))
+    with committer_for(scheme, clients, settings.upload_args, lambda: is_stopping) as committer:
         processor = DocumentJobStreamProcessor(engine, committer, state, probe=probe)
         yield ReadyRun(run, stop)
 

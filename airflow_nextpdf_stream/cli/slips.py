@@ -12,7 +12,7 @@ _NOT_TOGETHER = ("--json", "--csv")
 def checked(ctx: click.Context, arguments: Sequence[str]) -> list[str]:
     """Returns the arguments as Click is to read them. No message quotes a value, since it may be a password."""
     known = (it for it in ctx.command.get_params(ctx) if isinstance(it, click.Option))
-    options = {flag: option for option in known for flag in (*option.opts, *option.secondary_opts)}
+    options = {flag: option for option in known for flag in option.opts}
     result: list[str] = []
     words = iter(arguments)
     for word in words:

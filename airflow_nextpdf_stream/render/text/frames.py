@@ -139,7 +139,7 @@ class Frame:
         return pattern % codes, count * self.leading, gap.join(codes), None
 
     def _new_pattern(self, count: int, gap: bytes, *steps: int) -> bytes:
-        """Return the operators of so many lines, with a gap for the string of each. Their steps align them."""
+        """Return the operators of so many lines, with a place for each one's string. Their steps align them."""
         edges = [self._origin - used * self._shift for used in steps] or [self._origin] * count
         shows = [*[self._show % (b"%b" + gap)] * (count - 1), self._show]
         return b"".join(
